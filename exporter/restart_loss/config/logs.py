@@ -1,0 +1,11 @@
+"""Settings for reading logs."""
+
+from pydantic import Field
+
+from restart_loss.config.section import Section
+
+
+class LogSettings(Section):
+    max_streams: int = Field(500, ge=0, le=5000, description="The most log streams followed at once; 0 for none.")
+    max_line_bytes: int = Field(65_536, ge=1024, le=2**24, description="A longer line is cut, and counted.")
+    routes: tuple[str, ...] = Field((), description="Routes that name a run, such as `/v2/exports/{id}`.")

@@ -1,0 +1,376 @@
+"""The vocabulary: small frozen records, each with a time and a natural key.
+
+Two records with one key tell the same fact, and `merge` joins them in any order to the same result. That lets
+evidence be read twice, arrive late, or come from another observer. Times are epoch seconds. The ledger, the handover
+record and recordings store these records as JSON, so a field may be added with a default but never renamed.
+"""
+
+from hashlib import sha256
+from typing import Any, Literal, Self
+
+import msgspec
+from msgspec.structs import replace
+
+Cause = Literal[
+    "rollout",
+    "scale_down",
+    "drain",
+    "evicted",
+    "preempted",
+    "node_lost",
+    "oom_killed",
+    "probe_failed",
+    "crash",
+    "exited",
+    "deleted",
+    "unknown",
+]
+Outcome = Literal["lost", "stranded", "resumed", "redone", "pending", "cleared"]
+Certainty = Literal["confirmed", "inferred"]
+Safety = Literal["safe", "unsafe", "unknown"]
+Explanation = Literal["restart", "misrouted", "ended", "unknown_id"]
+Counter = Literal["deaths", "runs", "not_founds", "rollouts", "abandoned", "gaps", "work_lost", "repeated_effects"]
+
+SightingKind = Literal[
+    "started",
+    "step",
+    "checkpoint",
+    "effect",
+    "paused",
+    "resumed",
+    "finished",
+    "failed",  # Ends a run, but after a death it is only the application tidying up.
+    "ended",  # Deleted or expired.
+    "alive",  # A process answered for the id.
+    "not_found",  # `run` is empty when the answer named no id.
+    "accepted",  # A job was taken and its id not logged; `run` is empty.
+]
+
+# What a sighting's source is able to report, which decides what its silence means.
+Source = Literal[
+    "events",  # Starts, ends, steps, checkpoints and effects.
+    "store",  # An application's database: starts and ends, and whatever else its preset knows.
+    "worker",  # A framework's log of the work that it starts and ends (RQ, the LangGraph server).
+    "session",  # A log of sessions opened and closed (MCP). To answer for one is to go on with it.
+    "access",  # Only that an id existed: access logs, HTTP spans, ADK's sessions.
+    "proxy",  # The same, written by a proxy in front of the process.
+]
+
+HintKind = Literal[
+    "no_access_log",  # gunicorn or uvicorn runs, perhaps without an access log.
+    "json_rpc",  # Requests that carry their ids and errors in the body only (A2A).
+    "silent_recreation",  # The server makes a missing session anew instead of saying so.
+    "memory_sessions",  # The server said that it keeps sessions in memory.
+    "several_workers",  # One container holds several processes that serve requests.
+    "logs_unread",  # The logs are not being read: no permission, or past a limit.
+    "store_bound",  # A run store is being read for the workload.
+    "store_checkpoints",  # That store shows checkpoint times.
+    "not_founds_shed",  # Not-founds of unknown ids were dropped between `at` and `until`.
+]
+
+MAX_ID_LENGTH = 256
+
+
+class Workload(msgspec.Struct, frozen=True, order=True, array_like=True, gc=False, cache_hash=True):
+    """A pod's top owner."""
+
+    namespace: str
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.kind}/{self.name}"
+
+
+class Fact(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, tag=str.lower):
+    workload: Workload
+    at: float
+
+    @property
+    def key(self) -> str:
+        """Names the fact among those of its type and workload."""
+        raise NotImplementedError
+
+    def merge(self, other: Self) -> Self:
+        return max(self, other, key=lambda fact: (fact.at, _encoded(fact)))
+
+
+class Span(Fact, frozen=True):
+    """A fact that held from `at` to `until`."""
+
+    until: float
+
+    def merge(self, other: Self) -> Self:
+        latest = max(self, other, key=lambda span: (span.until, _encoded(span)))
+        return replace(latest, at=min(self.at, other.at))
+
+
+class Process(Fact, frozen=True):
+    """A container instance that started at `at`. It is told again whenever more is known."""
+
+    id: str  # The container id.
+    pod: str
+    uid: str
+    container: str
+    seen_at: float
+    main: bool = True  # False for a proxy or another helper, which owns no run of a store.
+    revision: str = ""
+    restarts: int = 0
+    ready_at: float | None = None
+    terminating_at: float | None = None
+    ended_at: float | None = None  # Set when it ended without a death, as a completed Job does.
+    group: str = ""  # Workloads of one namespace and group share their run ids.
+    step_interval: float | None = None
+
+    @property
+    def key(self) -> str:
+        return self.id
+
+    def merge(self, other: Self) -> Self:
+        return replace(
+            max(self, other, key=lambda p: (p.group, p.step_interval or 0, p.revision, p.restarts, p.main)),
+            at=min(self.at, other.at),
+            seen_at=min(self.seen_at, other.seen_at),
+            ready_at=_earliest(self.ready_at, other.ready_at),
+            terminating_at=_earliest(self.terminating_at, other.terminating_at),
+            ended_at=_earliest(self.ended_at, other.ended_at),
+        )
+
+
+class Death(Fact, frozen=True):
+    """The end, at `at`, of a container instance or of one worker process inside it."""
+
+    id: str  # From `death_id`, so that every observer gives the same one.
+    process: str
+    pod: str
+    uid: str
+    container: str
+    cause: Cause
+    began_at: float  # When termination began; equal to `at` for a sudden death.
+    seen_at: float
+    forced: bool = False
+    in_place: bool = False  # The pod lives on, and the container is started again in it.
+    estimated: bool = False  # No exit was seen, so `at` is a best estimate.
+    worker: int | None = None  # The pid, when only a worker died.
+    other_workers: int = 0  # How many workers of the container outlived it.
+    detail: dict[str, str] = {}  # What established the cause.
+
+    @property
+    def key(self) -> str:
+        return self.id
+
+    def merge(self, other: Self) -> Self:
+        best = max(self, other, key=lambda d: (d.cause != "unknown", not d.estimated, len(d.detail), _told(d)))
+        return replace(best, seen_at=min(self.seen_at, other.seen_at))
+
+
+class Particulars(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """The fields that few sightings have."""
+
+    workflow: str | None = None
+    parent: str | None = None
+    replay_of: str | None = None
+    input: str | None = None
+    effects_reported: bool = False  # On `started`: every effect will be told before it begins.
+    tool: str | None = None
+    idempotency_key: str | None = None
+    session_scope: bool = False  # On `checkpoint`: it lives in the process.
+    ttl: float | None = None  # On `checkpoint`: when it expires.
+
+
+NO_PARTICULARS = Particulars()
+
+
+class Sighting(Fact, frozen=True):
+    """Something seen of a run. Answers (`alive`, `not_found`) merge, per process, into their first and last time."""
+
+    run: str
+    kind: SightingKind
+    source: Source
+    process: str = ""  # The container id; empty when no owner is recorded.
+    until: float | None = None  # The last time of merged answers.
+    worker: int | None = None  # The pid, when the line has one.
+    step: int | None = None
+    tokens: int | None = None  # Spent in this step.
+    about: Particulars = NO_PARTICULARS
+
+    @property
+    def last(self) -> float:
+        return self.until or self.at
+
+    @property
+    def repeats(self) -> bool:
+        return bool(self.run) and (self.kind == "alive" or self.kind == "not_found")
+
+    @property
+    def key(self) -> str:
+        when = "" if self.repeats else f"{self.at!r}/{self.step}/{self.about.tool}/{self.about.idempotency_key}"
+        return f"{self.run}/{self.kind}/{self.source}/{self.process}/{self.worker}/{when}"
+
+    def merge(self, other: Self) -> Self:
+        if not self.repeats:
+            return max(self, other, key=lambda seen: (len(encoded := _encoded(seen)), encoded))
+        first, last = min(self.at, other.at), max(self.last, other.last)
+        return replace(self, at=first, until=last if last > first else None)
+
+
+class Replicas(Fact, frozen=True):
+    """From `at` on the workload wanted this many pods: 0 once it is deleted or, for a Job, over."""
+
+    wanted: int
+
+    @property
+    def key(self) -> str:
+        return repr(self.at)
+
+
+class Rollout(Fact, frozen=True):
+    """A new revision began to replace an older one."""
+
+    revision: str
+    detail: dict[str, str] = {}
+
+    @property
+    def key(self) -> str:
+        return self.revision
+
+    def merge(self, other: Self) -> Self:
+        return min(self, other, key=lambda rollout: (rollout.at, _encoded(rollout)))
+
+
+class Gap(Span, frozen=True):
+    """Lines of a process's log that are gone for good."""
+
+    process: str
+    reason: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.process}/{self.at!r}"
+
+
+class Outage(Span, frozen=True):
+    """A source could not be read. `exporter` stands for all of them, while nothing was running."""
+
+    source: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.source}/{self.at!r}"
+
+
+class Hint(Span, frozen=True):
+    """Something learned about a workload, rather than a run. It lasts as long as its process, if it has one."""
+
+    kind: HintKind
+    process: str = ""
+    detail: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}/{self.process}"
+
+
+class Memo(Fact, frozen=True):
+    """What a source or an output wants back after a restart, such as a log cursor. The latest `at` wins.
+
+    It is stored in one transaction with the evidence told before it, and kept as long as its process is known or,
+    with no process, for the retention time.
+    """
+
+    name: str
+    body: dict[str, Any]
+    process: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}/{self.process}"
+
+
+class WorkLost(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """Since the last durable checkpoint. None is unknown."""
+
+    seconds: float | None = None
+    steps: int | None = None
+    tokens: int | None = None
+
+
+class Verdict(Fact, frozen=True):
+    """What a death did to a run, first judged at `at`.
+
+    Of a run's verdicts for one death the last revised one holds, and `cleared` withdraws the earlier ones.
+    """
+
+    run: str
+    death: str
+    died_at: float
+    outcome: Outcome
+    cause: Cause
+    reason: str
+    root: str
+    revised_at: float
+    certainty: Certainty | None = None
+    replay: Safety = "unknown"
+    tools: tuple[str, ...] | None = None  # None is unknown.
+    repeated_tools: tuple[str, ...] = ()
+    children: tuple[str, ...] = ()
+    rests_on_timing: bool = False
+    input: str | None = None
+    workflow: str | None = None
+    work_lost: WorkLost = WorkLost()
+
+    @property
+    def key(self) -> str:
+        return f"{self.death}/{self.run}/{self.outcome}"
+
+    def merge(self, other: Self) -> Self:
+        first = min(self.at, other.at)
+        return max(replace(self, at=first), replace(other, at=first), key=lambda v: (v.revised_at, _encoded(v)))
+
+
+class Tally(Fact, frozen=True):
+    """Something that was counted, kept so that it is counted once. `at` is the time of its subject."""
+
+    counter: Counter
+    subject: str
+    labels: tuple[str, ...]
+    counted_at: float
+    amount: float = 1
+
+    @property
+    def key(self) -> str:
+        return f"{self.counter}/{self.subject}"
+
+    def merge(self, other: Self) -> Self:
+        return min(self, other, key=lambda tally: (tally.counted_at, _encoded(tally)))
+
+
+class Carry(Fact, frozen=True):
+    """What a counter had reached through tallies older than `at`, which are forgotten."""
+
+    counter: Counter
+    counts: tuple[tuple[tuple[str, ...], float], ...]  # By labels.
+
+    @property
+    def key(self) -> str:
+        return self.counter
+
+
+Evidence = Process | Death | Sighting | Replicas | Rollout | Gap | Outage | Hint | Memo | Verdict | Tally | Carry
+
+
+def death_id(process: str, worker: str = "") -> str:
+    """Short, and the same for every observer. `worker` tells the deaths of workers in one container apart."""
+    return sha256(f"{process}/{worker}".encode()).hexdigest()[:16]
+
+
+def _earliest(first: float | None, second: float | None) -> float | None:
+    return second if first is None else first if second is None else min(first, second)
+
+
+def _encoded(fact: Fact) -> bytes:
+    return msgspec.json.encode(fact, order="deterministic")
+
+
+def _told(death: Death) -> bytes:
+    return _encoded(replace(death, seen_at=0.0))

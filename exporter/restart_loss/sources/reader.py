@@ -1,0 +1,31 @@
+"""What the pipeline asks of a source's reading half."""
+
+from collections.abc import Callable, Iterable
+
+from restart_loss.evidence import Evidence
+from restart_loss.records import Record
+
+Drop = Callable[[str, int], None]
+"""Counts input that was refused or shed, by a reason from a small set."""
+
+
+class Reader:
+    """Every method is called on the pipeline's thread."""
+
+    reads: tuple[type[Record], ...] = ()
+
+    def read(self, record: Record) -> Iterable[Evidence]:
+        """Takes a record of one of the types in `reads`."""
+        raise NotImplementedError
+
+    def tick(self, now: float) -> Iterable[Evidence]:
+        """Gives up what was held back for late evidence. Called several times a second, so it must be cheap."""
+        return ()
+
+    def learn(self, evidence: Evidence) -> None:
+        """Takes note of evidence, other than sightings, from the ledger (before any record) or another observer."""
+
+    @property
+    def waiting(self) -> bool:
+        """Whether a later tick may still give evidence. A replay runs its clock on until none is waiting."""
+        return False
