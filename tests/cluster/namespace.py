@@ -20,8 +20,8 @@ def is_ready(pod):
 
 
 class Namespace:
-    def __init__(self, host):
-        self.name = f"test-{secrets.token_hex(4)}"
+    def __init__(self, host, name=None):
+        self.name = name or f"test-{secrets.token_hex(4)}"
         self._host = host
         self._kubectl = [require("kubectl"), "--namespace", self.name]
         self.apply([{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name}}])
