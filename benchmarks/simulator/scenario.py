@@ -1,0 +1,86 @@
+"""The mix: what kind of workload an incident happens to, and what happens to it."""
+
+from dataclasses import dataclass
+from random import Random
+from typing import TypeVar
+
+T = TypeVar("T")
+
+KINDS = {
+    "events": "Event lines",
+    "polled": "Access log, ids polled",
+    "unlogged": "Access log, id never logged",
+    "mcp_ids": "MCP, ids in not-founds",
+    "mcp_no_ids": "MCP, no ids in not-founds",
+}
+CAUSES = (
+    *("rollout", "scale_down", "drain", "evicted", "preempted", "node_lost"),
+    *("oom_killed", "probe_failed", "crash", "exited", "deleted", "unknown"),
+)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    kind: str
+    server: str
+    cause: str | None  # None: nothing dies.
+    strikes_after: float
+    replicas: int
+    workers: int
+    shared_state: bool  # Jobs are rows that every process can read, rather than entries in one process's memory.
+    sticky: bool  # A request goes to the job's own pod while that pod takes traffic.
+    on_sigterm: str  # exit, drain or ignore
+    grace: int
+    slow_successor: float  # Seconds added to the start of a replacement.
+    idle: bool  # Callers stop coming well before the disruption.
+    seconds_between_callers: float
+    expiry: float | None  # How long a finished job, or an idle session, is kept.
+    scanner: str | None  # steady or burst
+    stream: str | None  # gap: some lines are gone. outage: they come late, if their pod is still there.
+    # The rest concerns event lines only.
+    checkpoints: str | None  # persistent, session or expiring
+    recovery: str | None  # resume or restart
+    prints_not_found: bool
+    access_log: bool
+
+    @property
+    def sessions(self) -> bool:
+        return self.kind.startswith("mcp")
+
+
+def draw_scenario(random: Random) -> Scenario:
+    def pick(weights: dict[T, int]) -> T:
+        return random.choices(list(weights), list(weights.values()))[0]
+
+    def chance(share: float) -> bool:
+        return random.random() < share
+
+    kind = random.choice(list(KINDS))
+    events = kind == "events"
+    servers = {"mcp_ids": ["mcp-2"], "mcp_no_ids": ["mcp-1.30", "mcp-1.12"]}
+    server = random.choice(servers.get(kind, ["uvicorn", "gunicorn", "pino"]))
+    shared_state = not kind.startswith("mcp") and chance(0.5 if events else 0.25)
+    checkpoints = pick({"persistent": 7, "expiring": 1, None: 2}) if shared_state else pick({"session": 1, None: 2})
+    recovery = pick({"resume": 5, "restart": 2, None: 3}) if shared_state else pick({"restart": 1, None: 4})
+    return Scenario(
+        kind=kind,
+        server=server,
+        cause=random.choice(CAUSES) if chance(0.9) else None,
+        strikes_after=random.uniform(120, 300),
+        replicas=pick({1: 5, 2: 3, 3: 2}),
+        workers=2 if server in ("uvicorn", "gunicorn") and chance(0.2) else 1,
+        shared_state=shared_state,
+        sticky=not shared_state and chance(0.75),
+        on_sigterm=pick({"exit": 5, "drain": 3, "ignore": 2}),
+        grace=pick({10: 1, 30: 3, 120: 1}),
+        slow_successor=random.uniform(*pick({(0, 0): 80, (45, 300): 17, (600, 800): 3})),
+        idle=chance(0.15),
+        seconds_between_callers=random.uniform(10, 40),
+        expiry=random.choice([60, 120, 300]) if server != "mcp-1.12" and chance(0.3) else None,
+        scanner=pick({None: 7, "steady": 2, "burst": 1}),
+        stream=pick({None: 18, "gap": 1, "outage": 1}),
+        checkpoints=checkpoints if events else None,
+        recovery=recovery if events else None,
+        prints_not_found=events and chance(0.5),
+        access_log=not events or chance(0.5),
+    )
