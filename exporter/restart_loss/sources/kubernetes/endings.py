@@ -1,0 +1,96 @@
+"""Decides when an end is to be told: late enough for its cause to be final, and no later."""
+
+from restart_loss.evidence import Evidence
+from restart_loss.sources.kubernetes import telling
+from restart_loss.sources.kubernetes.causes import Causes
+from restart_loss.sources.kubernetes.coverage import Coverage
+from restart_loss.sources.kubernetes.deletions import controller_kind
+from restart_loss.sources.kubernetes.owners import RESOURCES
+from restart_loss.sources.kubernetes.pods import Exit, Life, PodState
+
+LOG_TAIL = 1.0  # The last lines of a log must be in before its death is.
+LATE_EVIDENCE = 4.0
+LONGEST_WAIT = 45.0  # For a watch that is down, or has not been listed yet.
+RECHECK = 0.5
+SILENT_NODE_WAIT = 10.0  # After a deletion, for a node that was only slow.
+OVERDUE = 120.0  # After the grace period, for a kubelet that is busy unmounting volumes.
+SIDECAR_RACE = 3.0  # A sidecar's SIGTERM can overtake the news that its pod is being deleted.
+
+
+class Endings:
+    def __init__(self, causes: Causes, coverage: Coverage) -> None:
+        self._causes, self._coverage = causes, coverage
+
+    def advance(self, pod: PodState, now: float) -> tuple[list[Evidence], float | None]:
+        """Returns what can be told now, and when to look at the pod again."""
+        again: list[float] = []
+        hurried = self._presume_beside_sidecar(pod, now)
+        if pod.deletion and pod.running():
+            self._follow_deletion(pod, now, again)
+        told: list[Evidence] = []
+        for life in pod.lives:
+            if life.exit is None or life.closed:
+                continue
+            if not hurried and now < life.exit.seen_at + LOG_TAIL:
+                again.append(life.exit.seen_at + LOG_TAIL)
+            elif evidence := self._conclude(pod, life, life.exit, now, hurried):
+                life.closed = True
+                told.append(evidence)
+            else:
+                again.append(now + RECHECK)
+        return told, min(again, default=None)
+
+    def expected(self, pod: PodState) -> bool:
+        """Whether an end will be told even if nothing more is heard. An overdue pod is left out: a recording may
+        simply stop before its end."""
+        if any(life.exit and not life.closed for life in pod.lives):
+            return True
+        return bool(pod.deletion and pod.running() and self._causes.node_silent_at(pod))
+
+    def _presume_beside_sidecar(self, pod: PodState, now: float) -> bool:
+        stopped = pod.sidecar_stopped_at
+        if stopped is None or now > stopped + SIDECAR_RACE:
+            return False
+        if not (pod.deletion or self._causes.being_evicted(pod, now)):
+            return False
+        pod.end_all(Exit(now, "presumed", stopped, after_deletion=pod.deletion is not None))
+        return True
+
+    def _follow_deletion(self, pod: PodState, now: float, again: list[float]) -> None:
+        deletion, request = pod.deletion, self._causes.request(pod)
+        if deletion is None or request is None:
+            return
+        if not (pod.deleter and pod.deleter.firm):
+            finding = self._causes.of_deletion(pod, request, now)
+            if finding.firm or self._waited(pod, deletion.seen_at, now):
+                pod.deleter = finding
+            else:
+                again.append(now + RECHECK)
+        silent = self._causes.node_silent_at(pod)
+        limit = deletion.seen_at + SILENT_NODE_WAIT if silent else request.latest + deletion.grace + OVERDUE
+        limit = max(limit, deletion.seen_at + LATE_EVIDENCE)
+        if now < limit:
+            again.append(limit)
+        elif self._coverage.behind("pods", pod.namespace, now):
+            again.append(now + LATE_EVIDENCE)
+        else:
+            pod.end_all(Exit(now, "presumed", after_deletion=True))
+
+    def _conclude(self, pod: PodState, life: Life, end: Exit, now: float, hurried: bool) -> Evidence | None:
+        finding = self._causes.of(pod, life, end, now)
+        # A status without an exit code is often followed by one that has it.
+        final = finding is not None and finding.firm and end.how != "unreported"
+        deleted = finding is not None and end.how == "reported" and pod.deletion and finding.began_at == pod.deletion.at
+        since = pod.deletion.seen_at if deleted and pod.deletion and pod.deletion.at else end.seen_at
+        if not (hurried or final or self._waited(pod, since, now)):
+            return None
+        if finding:
+            return telling.death(pod, life, end, finding)
+        return telling.process(pod, life, now, ended_at=end.at or float(int(end.seen_at)))
+
+    def _waited(self, pod: PodState, since: float, now: float) -> bool:
+        if now < since + LATE_EVIDENCE:
+            return False
+        needed = ("events", RESOURCES.get(controller_kind(pod)), RESOURCES.get(pod.workload.kind))
+        behind = any(resource and self._coverage.behind(resource, pod.namespace, now) for resource in needed)
+        return not behind or now >= since + LONGEST_WAIT

@@ -1,0 +1,255 @@
+"""Watch events in; processes, deaths, replica counts and rollouts out."""
+
+import logging
+from collections.abc import Iterable
+
+import msgspec
+
+from restart_loss.evidence import Death, Evidence, Workload, death_id
+from restart_loss.records import Listed, Record, SourceState, WatchEvent
+from restart_loss.sources.directory import Directory
+from restart_loss.sources.kubernetes.causes import Causes
+from restart_loss.sources.kubernetes.coverage import Coverage
+from restart_loss.sources.kubernetes.deletions import Deletions
+from restart_loss.sources.kubernetes.endings import LATE_EVIDENCE, LONGEST_WAIT, Endings
+from restart_loss.sources.kubernetes.events import Events
+from restart_loss.sources.kubernetes.memory import Memory
+from restart_loss.sources.kubernetes.objects import Metadata, PodObject, decode_event, decode_owner, decode_pod, epoch
+from restart_loss.sources.kubernetes.owners import KINDS, RESOURCES, Owners
+from restart_loss.sources.kubernetes.placement import likely_workload, workload_of
+from restart_loss.sources.kubernetes.pods import Exit, PodState
+from restart_loss.sources.kubernetes.revisions import Revisions
+from restart_loss.sources.kubernetes.roster import Roster
+from restart_loss.sources.kubernetes.statuses import absorb
+from restart_loss.sources.reader import Drop, Reader
+
+log = logging.getLogger(__name__)
+
+OWN_POD = "own-pod:"  # With its uid, the name of the exporter's `SourceState` when a sidecar is told to stop.
+SWEEP_INTERVAL = 60.0
+HEARSAY_WAIT = 10.0  # Another observer may see a new pod before we do.
+SILENT_GAP = 60.0  # How long a watch that ends in a relist, with no outage, may have been missing events.
+
+
+class KubernetesReader(Reader):
+    reads = (WatchEvent, Listed, SourceState)
+
+    def __init__(self, directory: Directory, drop: Drop) -> None:
+        self._drop = drop
+        self._coverage, self._events, self._owners, self._memory = Coverage(), Events(), Owners(), Memory()
+        self._deletions = Deletions(self._owners, self._events, self._coverage)
+        self._causes = Causes(self._owners, self._events, self._coverage, self._deletions)
+        self._roster = Roster(directory, Endings(self._causes, self._coverage))
+        self._revisions = Revisions(self._owners)
+        self._unplaced: dict[str, list[tuple[WatchEvent, PodObject]]] = {}  # Pods whose owner is still to come.
+        self._now = 0.0
+        self._next_sweep = 0.0
+        self._hearsay_due: float | None = None
+
+    def read(self, record: Record) -> Iterable[Evidence]:
+        now = self._now = record.seen_at
+        told: list[Evidence] = []
+        if self._memory.started_at is None:
+            self._memory.started_at = now
+            for workload in self._memory.workloads():
+                self._revisions.follow(workload, now)
+        if isinstance(record, WatchEvent):
+            try:
+                told = self._read_object(record)
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+                log.debug("Skipped a malformed object of %r: %r", record.resource, error)
+                self._drop("malformed_object", 1)
+        elif isinstance(record, Listed):
+            told = self._read_list(record)
+        elif isinstance(record, SourceState) and record.source == "kubernetes":
+            self._coverage.note_state(record)
+        elif isinstance(record, SourceState) and record.source == "exporter" and not record.up:
+            if record.name.startswith(OWN_POD) and (pod := self._roster.pods.get(record.name.removeprefix(OWN_POD))):
+                pod.sidecar_stopped_at = now
+                told = self._roster.review(pod, now)
+        return told
+
+    def tick(self, now: float) -> Iterable[Evidence]:
+        self._now = now
+        told = self._place(now) if self._unplaced else []
+        if self._hearsay_due is not None and now >= self._hearsay_due:
+            told += self._check_hearsay(now)
+        told += self._roster.tick(now)
+        if now >= self._next_sweep:
+            self._next_sweep = now + SWEEP_INTERVAL
+            self._owners.forget_deleted(now)
+            self._deletions.forget_old(now)
+            self._memory.forget_strays()
+            self._revisions.keep_only({pod.workload for pod in self._roster.pods.values()})
+        return told
+
+    def learn(self, evidence: Evidence) -> None:
+        pod = self._roster.pods.get(getattr(evidence, "uid", ""))
+        if pod is None:
+            self._memory.learn(evidence, self._now)
+            if self._memory.started_at is not None and self._hearsay_due is None and hasattr(evidence, "uid"):
+                self._hearsay_due = self._now + HEARSAY_WAIT
+        elif isinstance(evidence, Death) and evidence.id == death_id(evidence.process):
+            life = pod.life(evidence.process)
+            # Where the other could only estimate, what is seen here may still improve on it.
+            if life and life.exit and not evidence.estimated and evidence.cause != "unknown":
+                life.closed = True
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self._unplaced) or self._hearsay_due is not None or self._roster.waiting
+
+    def _read_object(self, event: WatchEvent) -> list[Evidence]:
+        if event.type not in ("ADDED", "MODIFIED", "DELETED"):
+            return []
+        if event.resource == "pods":
+            return self._read_pod(event, decode_pod(event.object))
+        if event.resource == "events" and event.type != "DELETED":
+            self._events.add(decode_event(event.object), event.seen_at)
+        elif event.resource in KINDS:
+            return self._read_owner(event)
+        return []
+
+    def _read_owner(self, event: WatchEvent) -> list[Evidence]:
+        found, now = decode_owner(event.object), event.seen_at
+        known = self._owners.get(found.metadata.uid)
+        before = known.wish.revision if known else None
+        since = self._coverage.interrupted_since(event.resource, found.metadata.namespace, now)
+        if since is None and event.type != "ADDED":
+            since = now
+        owner = self._owners.update(KINDS[event.resource], found, now, since, gone=event.type == "DELETED")
+        if owner is None:
+            return []
+        told = self._revisions.changed(owner, before, now, self._memory.horizon(owner.workload))
+        return told + self._place(now) if self._unplaced and not known else told
+
+    def _read_pod(self, event: WatchEvent, found: PodObject) -> list[Evidence]:
+        meta = found.metadata
+        if pod := self._roster.pods.get(meta.uid):
+            return self._update(pod, event, found)
+        workload = self._memory.workload(meta.uid) or workload_of(meta, self._owners)
+        if workload is None or meta.uid in self._unplaced:
+            self._unplaced.setdefault(meta.uid, []).append((event, found))
+            return []
+        return self._admit(workload, [(event, found)])
+
+    def _place(self, now: float) -> list[Evidence]:
+        told: list[Evidence] = []
+        for uid, versions in list(self._unplaced.items()):
+            meta = versions[0][1].metadata
+            workload = workload_of(meta, self._owners)
+            if workload or not self._owner_expected(meta, now - versions[0][0].seen_at, now):
+                told += self._admit(workload or likely_workload(meta), self._unplaced.pop(uid))
+        return told
+
+    def _owner_expected(self, pod: Metadata, waited: float, now: float) -> bool:
+        resource = RESOURCES.get(pod.controller.kind if pod.controller else "", "")
+        if self._coverage.unreadable(resource, pod.namespace):
+            return False
+        return waited < (LONGEST_WAIT if self._coverage.behind(resource, pod.namespace, now) else LATE_EVIDENCE)
+
+    def _admit(self, workload: Workload, versions: list[tuple[WatchEvent, PodObject]]) -> list[Evidence]:
+        event, meta = versions[0][0], versions[0][1].metadata
+        pod = PodState(workload, meta.name, meta.uid, epoch(meta.creation_timestamp) or 0)
+        self._memory.restore(pod)
+        told: list[Evidence] = []
+        for event, found in versions:
+            told += self._update(pod, event, found)
+        self._memory.forget(pod.uid)
+        return told
+
+    def _update(self, pod: PodState, event: WatchEvent, found: PodObject) -> list[Evidence]:
+        now, version = event.seen_at, found.metadata.version
+        if 0 < version < pod.version:
+            return []
+        if pod.gone_at is not None:
+            # Only a pod that left the selector can come back.
+            if pod.deletion or event.type == "DELETED" or 0 < version <= pod.version:
+                return []
+            pod.gone_at = None
+            for life in pod.lives:
+                if life.exit and life.exit.how == "unwatched":
+                    life.exit, life.closed = None, False
+        was_deleted = pod.deletion is not None
+        watched = event.type != "ADDED" and self._coverage.interrupted_since("pods", pod.namespace, now) is None
+        absorb(pod, found, now, watched, self._memory.horizon(pod.workload))
+        for process in self._memory.dead(pod.uid):
+            if life := pod.life(process):
+                life.closed = True
+        if not was_deleted and pod.deletion and (request := self._causes.request(pod)):
+            self._deletions.note(pod, request)
+            self._roster.note_unready_peers(pod)
+        if event.type == "DELETED":
+            pod.gone_at = now
+            # A pod that stops matching the selector is reported as deleted too, but bears no mark of it.
+            pod.end_all(Exit(now, "removed" if pod.deletion else "unwatched"))
+        return self._count_replicas(pod, now) + self._roster.review(pod, now)
+
+    def _count_replicas(self, pod: PodState, now: float) -> list[Evidence]:
+        if not pod.lives:
+            return []
+        told = self._revisions.follow(pod.workload, now)
+        if pod.workload.kind == "Pod":
+            told += self._revisions.count(pod.workload, 0 if pod.deletion or pod.gone_at or pod.terminal else 1, now)
+        return told
+
+    def _read_list(self, listed: Listed) -> list[Evidence]:
+        now = listed.seen_at
+        told: list[Evidence] = []
+        self._coverage.note_list(listed)
+        if listed.of in KINDS:
+            for owner in self._owners.keep_only(KINDS[listed.of], listed.namespace, listed.uids, now):
+                told += self._revisions.count(owner.workload, self._owners.wanted(owner.workload), now)
+            for workload in self._memory.workloads():
+                kind = "Job" if workload.kind == "CronJob" else workload.kind
+                if kind == KINDS[listed.of] and listed.namespace in ("", workload.namespace):
+                    told += self._revisions.count(workload, self._owners.wanted(workload) or 0, now)
+        if listed.of != "pods":
+            return told
+        present = set(listed.uids)
+        for uid in [uid for uid in self._unplaced if uid not in present]:
+            if listed.namespace in ("", (meta := self._unplaced[uid][0][1].metadata).namespace):
+                told += self._admit(likely_workload(meta), self._unplaced.pop(uid))
+        for pod in list(self._roster.pods.values()):
+            if listed.namespace in ("", pod.namespace) and pod.gone_at is None:
+                pod.version = 0  # Versions start again after the cluster is restored from a backup.
+                if pod.uid not in present:
+                    missed_since = self._coverage.interrupted_since("pods", pod.namespace, now)
+                    told += self._vanish(pod, missed_since or now - SILENT_GAP, now)
+        for uid, learned_at in self._memory.unclaimed():
+            workload = self._memory.workload(uid)
+            if not learned_at and workload and listed.namespace in ("", workload.namespace) and uid not in present:
+                told += self._bury_remembered(uid, now)
+        return told
+
+    def _check_hearsay(self, now: float) -> list[Evidence]:
+        """Another observer's living process is dead if we watch its workload and have no such pod."""
+        told: list[Evidence] = []
+        self._hearsay_due = None
+        watched = {pod.workload for pod in self._roster.pods.values()}
+        for uid, learned_at in self._memory.unclaimed():
+            workload = self._memory.workload(uid)
+            if not learned_at or uid in self._unplaced:
+                continue
+            if now < learned_at + HEARSAY_WAIT or (workload and self._coverage.behind("pods", workload.namespace, now)):
+                self._hearsay_due = (
+                    now + HEARSAY_WAIT / 2 if now < learned_at + 10 * LONGEST_WAIT else self._hearsay_due
+                )
+            elif workload in watched:
+                told += self._bury_remembered(uid, now)
+            else:
+                self._memory.forget(uid)
+        return told
+
+    def _bury_remembered(self, uid: str, now: float) -> list[Evidence]:
+        pod = self._memory.rebuild(uid)
+        if pod is None:
+            return []
+        alive_at = self._memory.alive_at(pod)
+        self._memory.forget(uid)
+        return self._vanish(pod, alive_at, now)
+
+    def _vanish(self, pod: PodState, alive_at: float, now: float) -> list[Evidence]:
+        pod.gone_at = now
+        pod.end_all(Exit(now, "vanished", alive_at=min(alive_at, now)))
+        return self._count_replicas(pod, now) + self._roster.review(pod, now)

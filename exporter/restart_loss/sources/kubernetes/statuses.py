@@ -1,0 +1,196 @@
+"""Reads one version of a pod into its state: which container instances began, and which ended."""
+
+import sys
+
+from restart_loss.sources.kubernetes.objects import (
+    Container,
+    ContainerStatus,
+    Labels,
+    PodObject,
+    PodStatus,
+    Terminated,
+    epoch,
+)
+from restart_loss.sources.kubernetes.pods import Deletion, Disruption, Exit, Life, PodState
+
+OWN_CONTAINER = "restart-loss"
+PROXIES = frozenset(
+    {
+        "cloud-sql-proxy",
+        "cloudsql-proxy",
+        "consul-dataplane",
+        "daprd",
+        "envoy",
+        "envoy-sidecar",
+        "istio-proxy",
+        "kube-rbac-proxy",
+        "kuma-sidecar",
+        "linkerd-proxy",
+        "nginx",
+        "oauth-proxy",
+        "oauth2-proxy",
+        "otc-container",
+        "pgbouncer",
+        "proxy",
+        "queue-proxy",
+        "vault-agent",
+    }
+)
+NEVER_RAN = ("StartError", "ContainerCannotRun")
+MADE_UP = ("ContainerStatusUnknown", "RestartingAllContainers")
+MAX_UNSEEN = 100  # Instances that one jump of a restart count may stand for.
+KEEP_CLOSED = 3  # For each container: a status shows two, and lines may still come from a third.
+_NO_LABELS = Labels()
+
+
+def absorb(pod: PodState, found: PodObject, now: float, watched: bool, horizon: float) -> None:
+    """Instances that ended before `horizon`, unknown until now, are history and not news."""
+    meta, spec, status = found.metadata, found.spec, found.status
+    labels, annotations = meta.labels or _NO_LABELS, meta.annotations or {}
+    pod.version, pod.owner = meta.version, meta.controller
+    pod.revision = sys.intern(labels.template_hash or labels.argo_hash or labels.revision_hash)
+    pod.template_generation = labels.template_generation
+    if annotations or pod.annotations:
+        pod.annotations = {name: text for name, text in annotations.items() if name.startswith("restart-loss/")}
+    pod.node, pod.phase = sys.intern(spec.node_name), sys.intern(status.phase)
+    pod.restart_policy, pod.grace = sys.intern(spec.restart_policy), spec.termination_grace_period_seconds
+    # On the host's network an address is shared with every other such pod.
+    if status.pod_ip and not pod.ips and status.pod_ip != status.host_ip:
+        pod.ips = tuple(address.ip for address in status.pod_ips or ()) or (status.pod_ip,)
+    _read_conditions(pod, status, now)
+    if pod.deletion is None and (deadline := epoch(meta.deletion_timestamp)):
+        grace = meta.deletion_grace_period_seconds or 0
+        closing = grace == 0 and pod.terminal
+        pod.deletion = Deletion(None if closing else deadline - grace, grace, now, watched)
+
+    ignored = {OWN_CONTAINER, *map(str.strip, pod.annotations.get("restart-loss/ignore", "").split(","))}
+    sidecars = [container for container in spec.init_containers or () if container.restart_policy == "Always"]
+    statuses = {s.name: s for s in (*(status.container_statuses or ()), *(status.init_container_statuses or ()))}
+    containers = spec.containers or tuple(Container(s.name) for s in status.container_statuses or ())
+    main = _main_containers(containers, annotations.get("kubectl.kubernetes.io/default-container"), ignored)
+    for container in (*containers, *sidecars):
+        if container.name in ignored or "true" in ignored:
+            for life in pod.running():
+                if life.container == container.name:
+                    life.exit = Exit(now, "unwatched")
+        elif container.name in statuses:
+            known = len(pod.lives)
+            _read_container(pod, container, statuses[container.name], now, horizon)
+            for life in pod.lives[known:]:
+                life.main = container.name in main
+            for life in pod.lives:
+                if life.container == container.name:
+                    life.sidecar = container in sidecars
+            if len(pod.lives) > known:
+                _tidy(pod, container.name, main)
+    if pod.terminal:
+        pod.end_all(Exit(now, "unreported", after_deletion=pod.deletion is not None))
+
+
+def _main_containers(containers: tuple[Container, ...], default: str | None, ignored: set[str]) -> list[str]:
+    """The default container first. A proxy that is alone in its pod is the application."""
+    names = [container.name for container in containers if container.name not in ignored]
+    if default in names:
+        return [default]
+    return [name for name in names if name not in PROXIES] or names[:1]
+
+
+def _tidy(pod: PodState, container: str, main: list[str]) -> None:
+    """Keeps each container's instances oldest first, and the first main container ahead of the others."""
+    pod.lives.sort(key=lambda life: (main.index(life.container) if life.container in main else 99, life.started_at))
+    for life in [life for life in pod.lives if life.container == container and life.closed][:-KEEP_CLOSED]:
+        pod.lives.remove(life)
+
+
+def _read_conditions(pod: PodState, status: PodStatus, now: float) -> None:
+    disruption = None
+    for condition in status.conditions or ():
+        if condition.type == "Ready":
+            changed = epoch(condition.last_transition_time) or now
+            pod.ready_at = changed if condition.status == "True" else None
+            # The node controller clears Ready alone. The kubelet gives a reason, and marks the containers too.
+            silent = (
+                condition.status != "True"
+                and condition.reason in ("", "NodeNotReady")
+                and any(container.ready for container in status.container_statuses or ())
+            )
+            pod.node_silent_at = changed if silent else None
+        elif condition.type == "DisruptionTarget" and condition.status == "True":
+            disruption = Disruption(condition.reason, condition.message[:300], epoch(condition.last_transition_time))
+    if status.reason and (disruption is None or disruption.reason == "TerminationByKubelet"):
+        message = status.message[:300] or (disruption.message if disruption else "")
+        disruption = Disruption(status.reason, message, disruption.at if disruption else None)
+    if disruption or not (pod.deletion or pod.terminal):
+        pod.disruption = disruption
+
+
+def _read_container(pod: PodState, spec: Container, status: ContainerStatus, now: float, horizon: float) -> None:
+    running, current, last = status.state.running, status.state.terminated, status.last_state.terminated
+    count, deleting = status.restart_count, pod.deletion is not None
+    current_id = (current.container_id if current else "") or status.container_id
+
+    def instance(container_id: str, started_at: float, restarts: int) -> Life:
+        life = pod.life(container_id)
+        if life is None:
+            life = Life(container_id, sys.intern(spec.name), started_at, max(restarts, 0), main=False)
+            pod.lives.append(life)
+        life.image = life.image or sys.intern(spec.image)
+        if probe := spec.liveness_probe or spec.startup_probe:
+            life.probed, life.probe_grace = True, probe.termination_grace_period_seconds
+        return life
+
+    def ended(block: Terminated, container_id: str, restarts: int) -> None:
+        finished, known = epoch(block.finished_at), pod.life(container_id) is not None
+        if not container_id or block.reason in MADE_UP or (block.reason in NEVER_RAN and not known):
+            return
+        life = instance(container_id, epoch(block.started_at) or finished or now, restarts)
+        if life.exit is None or life.exit.how != "reported":
+            life.exit = Exit(now, "reported", finished, block.exit_code, block.reason, after_deletion=deleting)
+        if not known and (finished or 0) < horizon:
+            life.closed = life.from_before = True
+
+    for life in pod.running():
+        if life.container == spec.name and life.image:
+            life.new_image = spec.image if spec.image != life.image else ""
+    replaced = bool(running or current) and bool(current_id)
+    if last:
+        # While it waits to start again, the count and the id are still those of the instance that ended.
+        ended(last, last.container_id, count - 1 if replaced else count)
+    if current:
+        ended(current, current_id, count)
+    if running and current_id:
+        life = instance(current_id, epoch(running.started_at) or now, count)
+        life.ready = status.ready
+        if life.exit and not life.closed and life.exit.how != "reported" and not pod.terminal:
+            life.exit = None
+
+    made_up = next((b for b in (current, last) if b and (b.reason in MADE_UP or not b.container_id)), None)
+    newest = current_id if replaced else last.container_id if last else ""
+    for life in pod.running():
+        if life.container != spec.name or (running and life.id == current_id):
+            continue
+        if made_up and made_up.reason not in MADE_UP:
+            finished, code = epoch(made_up.finished_at), made_up.exit_code
+            life.exit = Exit(now, "reported", finished, code, made_up.reason, after_deletion=deleting)
+        elif made_up or (newest and (replaced or count > life.restarts)):
+            later = [other.started_at for other in pod.lives if other.container == spec.name and other is not life]
+            at = min((start for start in later if start > life.started_at), default=None)
+            life.exit = Exit(now, "unreported", at, reason=made_up.reason if made_up else "", after_deletion=deleting)
+    _account_for_count(
+        pod, spec.name, count, now, horizon, trusted=not (made_up or (last and last.reason in NEVER_RAN))
+    )
+
+
+def _account_for_count(pod: PodState, container: str, count: int, now: float, horizon: float, trusted: bool) -> None:
+    """A count that jumps proves instances that no status showed. They get ids that every observer agrees on."""
+    accounted = pod.counts.get(container, -1 if pod.created >= horizon else count)
+    pod.counts[container] = count
+    if count <= accounted + 1 or not trusted:
+        return
+    shown = {life.restarts: life for life in pod.lives if life.container == container}
+    for restarts in range(max(accounted + 1, count - MAX_UNSEEN), count):
+        if restarts not in shown:
+            at = min((life.started_at for n, life in shown.items() if n > restarts), default=now)
+            life = Life(f"unseen://{pod.uid}/{container}/{restarts}", container, at, restarts, main=False)
+            life.exit, life.from_before = Exit(now, "unreported", at, reason="RestartCountJumped"), True
+            pod.lives.append(life)
