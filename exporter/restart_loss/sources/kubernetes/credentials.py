@@ -1,0 +1,143 @@
+"""Where the API server is and who we are to it: the pod's service account, or a kubeconfig."""
+
+import os
+import ssl
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.request import proxy_bypass
+
+from urllib3.util import Url, parse_url
+
+from restart_loss.errors import UserError
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+
+class Credentials:
+    server: Url
+    namespace: str
+    tls: ssl.SSLContext  # One for all connections: each context keeps its own copy of the certificates.
+    tls_name: str | None = None
+    proxy: Url | None = None
+
+    def authorization(self) -> str | None:
+        """The header's value for the next request."""
+        raise NotImplementedError
+
+    def renew(self) -> None:
+        """Called when the server has refused them."""
+
+
+class ServiceAccount(Credentials):
+    """Reads the three mounted files itself, which saves every sidecar the memory of the `kubernetes` package."""
+
+    def __init__(self, host: str, port: str, folder: Path) -> None:
+        self.server = parse_url(f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}")
+        self._token_file = folder / "token"
+        try:
+            self._token = self._token_file.read_text().strip()
+            self.namespace = (folder / "namespace").read_text().strip()
+            self.tls = _tls_context(str(folder / "ca.crt"))
+        except OSError as error:
+            raise UserError(
+                f"Cannot read the service account in {folder} ({error.strerror}): "
+                "mount its token, ca.crt and namespace in this container, or set KUBECONFIG."
+            ) from None
+
+    def authorization(self) -> str:
+        # The kubelet replaces the file well before the token expires. Requests are rare, so each one reads it.
+        with suppress(OSError):
+            self._token = self._token_file.read_text().strip() or self._token
+        return f"Bearer {self._token}"
+
+
+class Kubeconfig(Credentials):
+    def __init__(self, paths: str, context: str | None) -> None:
+        self._paths, self._context = paths, context
+        self._lock = threading.Lock()
+        self._load()
+
+    def authorization(self) -> str | None:
+        with self._lock:  # This may run a credential plugin, which one thread should do for all.
+            value: str | None = self._configuration.get_api_key_with_prefix("BearerToken", alias="authorization")
+        return value.strip() if value else None
+
+    def renew(self) -> None:
+        with self._lock:
+            self._load()
+
+    def _load(self) -> None:
+        from kubernetes import client, config
+
+        configuration = client.Configuration()
+        try:
+            contexts, current = _contexts(self._paths, self._context)
+            config.load_kube_config(  # type: ignore[no-untyped-call]
+                self._paths, current, configuration, persist_config=False
+            )
+            tls = _tls_context(configuration.ssl_ca_cert, verify=configuration.verify_ssl)
+            if configuration.cert_file:
+                tls.load_cert_chain(configuration.cert_file, configuration.key_file)
+            server = parse_url(configuration.host)
+        except UserError:
+            raise
+        except Exception as error:
+            # Only the loader's own messages are shown: a parser's would quote the file, keys and all.
+            cause = str(error) if isinstance(error, config.ConfigException | OSError) else "it is malformed"
+            raise UserError(
+                f"Cannot use the kubeconfig {self._paths} ({' '.join(cause.split())[:200]}): "
+                "check it with `kubectl config view`."
+            ) from None
+        if server.scheme not in ("http", "https") or not server.host:
+            raise UserError(f"The server of context {current!r} is not a URL: give it as https://HOST:PORT.")
+        self._configuration, self._context = configuration, current
+        self.server, self.tls, self.tls_name = server, tls, configuration.tls_server_name
+        self.namespace = contexts[current].get("namespace") or "default"
+        self.proxy = _proxy(configuration.proxy, server)
+
+
+def find_credentials(context: str | None) -> Credentials:
+    """As kubectl does: a kubeconfig if there is one, or else the pod's service account."""
+    paths = os.environ.get("KUBECONFIG") or "~/.kube/config"
+    if any(os.path.isfile(os.path.expanduser(path)) for path in paths.split(os.pathsep)):  # noqa: PTH111, PTH113
+        return Kubeconfig(paths, context)
+    host = os.environ.get("KUBERNETES_SERVICE_HOST")
+    if host and not context:
+        return ServiceAccount(host, os.environ.get("KUBERNETES_SERVICE_PORT") or "443", SERVICE_ACCOUNT)
+    raise UserError(f"Found no cluster, as there is no kubeconfig at {paths}: set KUBECONFIG, or run in a pod.")
+
+
+def _contexts(paths: str, wanted: str | None) -> tuple[dict[str, Any], str]:
+    from kubernetes.config.kube_config import KubeConfigMerger
+
+    merged = KubeConfigMerger(paths).config.value  # type: ignore[no-untyped-call]
+    entries = [getattr(entry, "value", entry) for entry in merged.get("contexts") or ()]
+    contexts = {entry["name"]: entry["context"] for entry in entries}
+    name = wanted or merged.get("current-context")
+    if name not in contexts:
+        lack = f"no context {name!r}" if name else "no current context"
+        raise UserError(f"The kubeconfig {paths} has {lack}: choose one of `kubectl config get-contexts`.")
+    return contexts, name
+
+
+def _tls_context(authority: str | None, verify: bool = True) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not verify:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    elif authority:
+        context.load_verify_locations(authority)
+    else:
+        context.load_default_certs()
+    return context
+
+
+def _proxy(address: str | None, server: Url) -> Url | None:
+    if not address or server.host in ("localhost", "127.0.0.1", "[::1]") or proxy_bypass(server.netloc or ""):
+        return None
+    proxy = parse_url(address if "://" in address else f"http://{address}")
+    if proxy.scheme != "http":
+        raise UserError(f"A {proxy.scheme} proxy to the cluster is not supported: use an http:// one, or set NO_PROXY.")
+    return proxy

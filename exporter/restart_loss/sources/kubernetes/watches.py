@@ -1,0 +1,131 @@
+"""Watches pods, their owners and Events, and tells the pipeline what it sees and what it cannot see."""
+
+import threading
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from restart_loss.records import Emit, Listed, SourceState, WatchEvent
+from restart_loss.sources.kubernetes.client import PODS, Api, ApiError, Resource
+from restart_loss.sources.kubernetes.listwatch import ListWatch
+
+ROLLOUTS = Resource("rollouts", "argoproj.io/v1alpha1")
+OPTIONAL = (
+    Resource("events"),
+    Resource("replicasets", "apps/v1"),
+    Resource("deployments", "apps/v1"),
+    Resource("statefulsets", "apps/v1"),
+    Resource("daemonsets", "apps/v1"),
+    Resource("controllerrevisions", "apps/v1"),
+    Resource("jobs", "batch/v1"),
+    Resource("horizontalpodautoscalers", "autoscaling/v2"),
+    ROLLOUTS,
+)
+
+POD_WATCH_SECONDS = 45  # With the allowance for lateness, a silent connection is found within the settle time.
+STARTING_SERVER_SECONDS = 10.0  # For this long, a refusal of what used to work is taken for a server that is starting.
+OPTIONAL_OUTAGE_SECONDS = 60.0  # Verdicts wait no longer for an optional kind.
+FIRST_LISTS_SECONDS = 60.0
+FAILING_LISTS_SECONDS = 5.0
+
+
+class _Feed:
+    """Turns one watch into records."""
+
+    def __init__(self, resource: Resource, namespace: str, emit: Emit, before_list: Callable[[], None] | None) -> None:
+        self.resource, self.namespace = resource, namespace
+        self.has_listed = False
+        self.state: SourceState | None = None
+        self.behind = True  # It is expected to catch up soon.
+        self.on_listed: Callable[[], None] = lambda: None
+        self._emit, self._before_list = emit, before_list
+        self._has_worked = False
+        self._failing_since: float | None = None
+        self._refused_since: float | None = None
+
+    def listing(self) -> None:
+        self.behind = self.behind or self._failing_since is None
+        if self._before_list:
+            self._before_list()
+
+    def changed(self, change: str, body: msgspec.Raw) -> None:
+        self._emit(WatchEvent(time.time(), self.resource.name, change, body))
+
+    def listed(self, uids: tuple[str, ...]) -> None:
+        self._emit(Listed(time.time(), self.resource.name, self.namespace, uids))
+        if self.state is None:
+            self._tell(up=True)
+        self.has_listed, self.behind = True, False
+        self.on_listed()
+
+    def working(self) -> None:
+        self._has_worked, self._failing_since, self._refused_since = True, None, None
+        self._tell(up=True)
+
+    def failed(self, error: ApiError) -> None:
+        now = time.monotonic()
+        self._failing_since = self._failing_since or now
+        self._refused_since = (self._refused_since or now) if error.status in (403, 404) else None
+        refused = self._refused_since is not None and (
+            not self._has_worked or now - self._refused_since >= STARTING_SERVER_SECONDS
+        )
+        if self.resource == ROLLOUTS and error.status == 404 and refused:  # Argo Rollouts is not installed.
+            if not self.has_listed:
+                self.listed(())
+            self._tell(up=True)
+            return
+        given_up = refused or now - self._failing_since >= OPTIONAL_OUTAGE_SECONDS
+        self._tell(up=False, problem=str(error), optional=given_up and self.resource != PODS)
+
+    def _tell(self, up: bool, problem: str = "", optional: bool = False) -> None:
+        told = self.state
+        self.state = SourceState(time.time(), "kubernetes", self.resource.name, up, problem, optional, self.namespace)
+        if told is None or (told.up, told.problem, told.optional) != (up, problem, optional):
+            self._emit(self.state)
+        self.behind = not up and not optional
+
+
+class Watches:
+    def __init__(self, api: Api, namespaces: tuple[str, ...], selector: str, emit: Emit) -> None:
+        """An empty namespace stands for all of them. The selector applies to pods only."""
+        self.synced = threading.Event()  # Every namespace's pods have been listed.
+        self._stopped = threading.Event()
+        namespaces = ("",) if "" in namespaces else tuple(dict.fromkeys(namespaces))
+        self._optional = [_Feed(kind, namespace, emit, None) for namespace in namespaces for kind in OPTIONAL]
+        self._pods = [_Feed(PODS, namespace, emit, self._wait_for_owners) for namespace in namespaces]
+        for feed in self._pods:
+            feed.on_listed = self._note_synced
+        self._required = [
+            ListWatch(api, PODS, feed.namespace, feed, label_selector=selector, watch_seconds=POD_WATCH_SECONDS)
+            for feed in self._pods
+        ]
+        self._all = [ListWatch(api, feed.resource, feed.namespace, feed) for feed in self._optional] + self._required
+
+    def check(self) -> None:
+        """Raises UserError if the cluster is unreachable, or pods cannot be listed and watched."""
+        for watch in self._required:
+            watch.check()
+
+    def start(self) -> None:
+        for watch in self._all:
+            watch.start()
+
+    def stop(self) -> None:
+        """Does not wait."""
+        self._stopped.set()
+        for watch in self._all:
+            watch.stop()
+
+    def _wait_for_owners(self) -> None:
+        """A list of pods shows deaths, whose workloads and causes are in the other kinds, so those go first."""
+        began = time.monotonic()
+        while behind := [feed for feed in self._optional if feed.behind]:
+            first_list = any(feed.state is None for feed in behind)
+            patience = FIRST_LISTS_SECONDS if first_list else FAILING_LISTS_SECONDS
+            if time.monotonic() - began > patience or self._stopped.wait(0.05):
+                return
+
+    def _note_synced(self) -> None:
+        if all(feed.has_listed for feed in self._pods):
+            self.synced.set()

@@ -1,0 +1,35 @@
+"""Tells the pipeline which workloads' logs are not all in, so that their verdicts wait, and which cannot be read."""
+
+import time
+from collections.abc import Iterable
+
+from restart_loss.evidence import Workload
+from restart_loss.records import SourceState
+from restart_loss.sources.logs.following.track import Track
+
+LONGEST_WAIT_SECONDS = 60.0
+TAIL_OWED = "The last lines of a dead container are being fetched: wait a moment."
+
+
+class Health:
+    def __init__(self) -> None:
+        self._down: dict[Workload, tuple[str, bool]] = {}
+
+    def changes(self, tracks: Iterable[Track], now: float) -> list[SourceState]:
+        down: dict[Workload, tuple[str, bool]] = {}
+        for track in tracks:
+            since = track.dead_since or track.failing_since
+            if since is None or track.finished:
+                continue
+            # Verdicts do not wait for what may never come: the gap stands in for it.
+            optional = track.unread or now - since >= LONGEST_WAIT_SECONDS
+            known = down.get(track.pod.workload)
+            if known is None or (known[1] and not optional):
+                down[track.pod.workload] = (track.problem or TAIL_OWED, optional)
+        before, self._down = self._down, down
+        changed = {workload: state for workload, state in down.items() if before.get(workload) != state}
+        changed |= dict.fromkeys(before.keys() - down.keys(), ("", False))
+        return [
+            SourceState(time.time(), "logs", "", not problem, problem, optional, workload.namespace, workload)
+            for workload, (problem, optional) in changed.items()
+        ]
