@@ -1,0 +1,24 @@
+"""The formats that are read with no configuration.
+
+Event lines and access lines are read on every stream's fast path. Whatever else a server says has a `Format` in
+this table.
+"""
+
+from restart_loss.sources.logs.formats.adk import Adk
+from restart_loss.sources.logs.formats.base import Format
+from restart_loss.sources.logs.formats.json_rpc import JsonRpc
+from restart_loss.sources.logs.formats.langgraph import LangGraph
+from restart_loss.sources.logs.formats.mcp import Mcp
+from restart_loss.sources.logs.formats.not_found import NotFoundMessage
+from restart_loss.sources.logs.formats.rq import Rq
+from restart_loss.sources.logs.formats.workers import Workers
+
+FORMATS: tuple[type[Format], ...] = (
+    Adk,
+    JsonRpc,
+    LangGraph,
+    Mcp,
+    NotFoundMessage,
+    Rq,
+    Workers,
+)

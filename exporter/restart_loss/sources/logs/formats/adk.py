@@ -1,0 +1,43 @@
+"""Google's Agent Development Kit."""
+
+import re
+
+from restart_loss.sources.logs.formats.base import Format
+from restart_loss.sources.logs.request import Request
+from restart_loss.sources.logs.stream import Stream
+from restart_loss.sources.logs.text import Fields, said
+
+_SAYS = re.compile(
+    r"New session created: (?P<created>.++)|Detected Cloud Run/Kubernetes runtime; using in-memory services"
+)
+
+
+class Adk(Format):
+    signs = (b"ession",)
+    paths = (rb"run(?:_sse)?(?![\w/-])", rb"Kubernetes runtime")
+
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(stream)
+        self.awake = True  # Its start-up warning has no sign but is found among the paths.
+        self._empty = False  # It began with no sessions, and has logged the creation of none.
+
+    def read(self, message: str, fields: Fields, at: float) -> None:
+        if found := said(_SAYS, message):
+            self.stream.shows("serves_adk")
+            self.stream.subject.names_runs = True
+            self._empty = not found["created"]
+            if self._empty:
+                self.stream.hint(at, "memory_sessions", "ADK")
+            else:
+                self.stream.see(at, found["created"], "started", "access")
+
+    def answered(self, request: Request, path: str, at: float) -> None:
+        if request.method != "POST" or not path.endswith(("/run", "/run_sse")):
+            return
+        if request.status == 200:
+            if path.endswith("/run_sse"):
+                self.stream.shows("serves_adk")
+            if self._empty:
+                self.stream.hint(at, "silent_recreation", "ADK")
+        elif request.status == 404 and path in ("/run", "/run_sse") and self.stream.has("serves_adk"):
+            self.stream.see_nameless(at, "not_found", self.stream.request_source, request.worker)

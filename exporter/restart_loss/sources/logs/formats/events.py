@@ -1,0 +1,100 @@
+"""Event lines: `{"restart_loss": "started", "run": "job_abc123"}`."""
+
+from math import isfinite
+
+from restart_loss.evidence import MAX_ID_LENGTH, NO_PARTICULARS, Particulars, SightingKind
+from restart_loss.sources.logs.stream import Stream
+from restart_loss.sources.logs.text import Fields, is_logger_prefix, json_fields, whole_number
+
+NEEDLE = b"restart_loss"
+MAX_INPUT_LENGTH = 1024
+
+_KINDS: dict[str, SightingKind] = {
+    kind: kind for kind in ("started", "step", "checkpoint", "effect", "paused", "resumed", "finished", "not_found")
+}
+# Where JSON loggers put a call's own fields. Other objects, such as a request's query, may hold a caller's text.
+_WRAPPERS = ("extra", "fields", "attributes", "context", "data", "record", "message", "msg", "event", "jsonPayload")
+
+
+def read_fields(stream: Stream, fields: Fields, at: float, depth: int = 0) -> bool:
+    """Whether the object was an event line, good or bad."""
+    if "restart_loss" not in fields:
+        inner = (fields[key] for key in _WRAPPERS if type(fields.get(key)) is dict)
+        return depth < 2 and any(read_fields(stream, each, at, depth + 1) for each in inner)
+    get = fields.get
+    name, run = fields["restart_loss"], get("run")
+    kind = _KINDS.get(name) if type(name) is str else None
+    if type(run) is not str:
+        run = _number_as_id(run)
+    if kind is None or not (run or (kind == "not_found" and not get("run"))):
+        stream.shared.drop("bad_event_line", 1)
+    elif not run:
+        stream.see_nameless(at, kind, "events")
+    else:
+        worker, step, tokens = get("pid"), get("step"), get("tokens")
+        if kind == "started":
+            stream.subject.names_runs = True
+        stream.see(
+            at,
+            run,
+            kind,
+            "events",
+            None if worker is None else whole_number(worker),
+            None if step is None else whole_number(step),
+            None if tokens is None else whole_number(tokens),
+            NO_PARTICULARS if kind == "step" or len(fields) == 2 else _particulars(kind, fields),
+        )
+    return True
+
+
+def read_text(stream: Stream, text: str, at: float) -> bool:
+    """Reads an event line behind a logger's prefix."""
+    key = max(text.find('"restart_loss"'), text.find("'restart_loss'"))
+    if key < 0:
+        return False
+    # The prefix may have braces of its own, as Airflow's `{file.py:12}` does.
+    start = min((found for opening in ('{"', "{ ", "{'") if 0 <= (found := text.find(opening)) < key), default=-1)
+    if start < 0 or not is_logger_prefix(text[:start]):
+        return False
+    fields = json_fields(text[start : text.rfind("}") + 1])
+    if fields is None:
+        stream.shared.drop("bad_event_line", 1)
+        return True
+    return read_fields(stream, fields, at)
+
+
+def _particulars(kind: SightingKind, fields: Fields) -> Particulars:
+    get = fields.get
+    if kind == "started" or kind == "resumed":
+        return Particulars(
+            workflow=_text(get("workflow")),
+            parent=_text(get("parent")),
+            replay_of=_text(get("replay_of")),
+            input=_text(get("input"), MAX_INPUT_LENGTH),
+            effects_reported=get("effects") == "reported",
+        )
+    if kind == "effect":
+        return Particulars(tool=_text(get("tool")), idempotency_key=_text(get("idempotency_key")))
+    if kind == "checkpoint":
+        return Particulars(session_scope=get("scope") == "session", ttl=_time(get("ttl")))
+    return NO_PARTICULARS
+
+
+def _number_as_id(value: object) -> str:
+    if type(value) is float and isfinite(value):
+        return str(int(value)) if value.is_integer() else repr(value)
+    return str(value) if type(value) is int else ""
+
+
+def _text(value: object, limit: int = MAX_ID_LENGTH) -> str | None:
+    text = value[:limit] if type(value) is str else _number_as_id(value)[:limit]
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else "\ufffd" for char in text)
+    return text or None
+
+
+def _time(value: object) -> float | None:
+    if type(value) is float:
+        return value if isfinite(value) and value >= 0 else None
+    seconds = whole_number(value)
+    return None if seconds is None else float(seconds)

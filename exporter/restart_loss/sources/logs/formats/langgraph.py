@@ -1,0 +1,56 @@
+"""The LangGraph server's log of its runs, on the console or in JSON."""
+
+import re
+
+from restart_loss.evidence import SightingKind
+from restart_loss.sources.logs.formats.base import Format
+from restart_loss.sources.logs.recent import Recent
+from restart_loss.sources.logs.stream import Stream
+from restart_loss.sources.logs.text import Fields, said, whole_number
+
+_SAYS = re.compile(
+    r"(?P<started>Starting background run)"
+    r"|(?P<finished>Background run (?:succeeded|interrupted|rolled back))"
+    r"|(?P<failed>Background run (?:failed(?!, will retry)|timed out))"
+    r"|(?P<retried>Retrying runs left running)"
+    r"|(?P<queued>Created run)\b"
+)
+_RUN = re.compile(r" run_id=([0-9a-f-]{32,36})\b")
+_ATTEMPT = re.compile(r" run_attempt=(\d++)")
+_RUNS = re.compile(r" run_ids=\[([^\]]*+)")
+_UUID = re.compile(r"[0-9a-f-]{32,36}")
+
+
+class LangGraph(Format):
+    signs = (b"langgraph_",)
+
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(stream)
+        self._retried: Recent[str, None] = Recent(10_000)
+
+    def read(self, message: str, fields: Fields, at: float) -> None:
+        found = said(_SAYS, message)
+        if found is None:
+            return
+        self.stream.subject.names_runs = True
+        if found["retried"]:
+            listed = fields.get("run_ids")
+            for run in listed if isinstance(listed, list) else _UUID.findall(_value(_RUNS, message)):
+                if isinstance(run, str):
+                    self._retried.put(run[:300], None)
+                    self.stream.see(at, run, "resumed", "worker")
+            return
+        run = fields.get("run_id") or _value(_RUN, message)
+        # A queued run belongs to no process until a worker, perhaps in another pod, starts it.
+        if found["queued"] or not isinstance(run, str) or run in ("", "None"):
+            return
+        kind: SightingKind = "finished" if found["finished"] else "failed"
+        if found["started"]:
+            attempt = whole_number(fields.get("run_attempt") or _value(_ATTEMPT, message)) or 1
+            kind = "resumed" if attempt > 1 or run in self._retried else "started"
+        self.stream.see(at, run, kind, "worker")
+
+
+def _value(field: re.Pattern[str], message: str) -> str:
+    found = field.search(message)
+    return found[1] if found else ""

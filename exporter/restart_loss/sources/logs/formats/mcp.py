@@ -1,0 +1,127 @@
+"""Sessions of the Model Context Protocol.
+
+The Python SDK's versions answer an unknown session differently, and none logs its version:
+2.x logs the id and answers 404; 1.30 answers 404; 1.12 answers 400, and 404 for a session that it ended itself.
+"""
+
+import re
+from collections import deque
+
+from restart_loss.evidence import Source
+from restart_loss.sources.logs.formats.base import Format
+from restart_loss.sources.logs.request import Request
+from restart_loss.sources.logs.stream import Stream
+from restart_loss.sources.logs.text import Fields, said
+
+_SAYS = re.compile(
+    r"Created new transport with session ID: (?P<created>[\w-]++)"
+    r"|Terminating session: (?P<ended>[\w-]++)"
+    r"|Session (?P<expired>[\w-]{1,256}+) (?:idle timeout|crashed)"
+    r"|Cleaning up crashed session (?P<crashed>[\w-]++)"
+    r"|Rejected request with unknown or expired session ID: '?(?P<rejected>[^' ]*+)"
+    r"|StreamableHTTP session manager (?P<manager>started|shutting down)"
+)
+_SSE_SESSION = re.compile(r"[?&]session(?:_id|Id)=([\w-]++)")
+# Messages go to one output stream and access lines to the other, so the two of a request come in either order.
+_PAIRING = 1.0
+_SWAPPED = 0.1
+_LATE_CALL = 60.0
+
+
+class Mcp(Format):
+    signs = (b"ession",)
+    paths = (rb"mcp(?![\w-])", rb"messages/?\?session")
+
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(stream)
+        self._python_sdk = False
+        self._names_rejections = False
+        self._unknown_status: int | None = None
+        self._has_ended = False
+        self._stopping = False
+        self._unanswered: deque[tuple[float, str]] = deque(maxlen=1000)
+        self._refusals: deque[tuple[float, int]] = deque()
+        self._ends: deque[tuple[float, str]] = deque(maxlen=100)
+
+    def read(self, message: str, fields: Fields, at: float) -> None:
+        found = said(_SAYS, message)
+        if found is None or found.lastgroup is None:
+            return
+        what, session = found.lastgroup, found[found.lastgroup]
+        self.settle(at)
+        self._python_sdk = True
+        self.stream.shows("serves_mcp")
+        if what == "manager":
+            self._stopping = session != "started"
+        elif what == "created":
+            self._unanswered.append((at, session))
+            self.stream.see(at, session, "started", "session")
+        elif what == "rejected":
+            self._names_rejections = True
+            self.stream.see(at, session, "not_found", "session")
+        elif session != "None" and not self._stopping:  # Sessions closed by a shutdown are the ones that it destroys.
+            self._end(session, at)
+
+    def answered(self, request: Request, path: str, at: float) -> None:
+        path = path.rstrip("/")
+        if path.endswith("/messages") and (found := _SSE_SESSION.search(request.target)):
+            self._read_named(request, found[1], at)
+        if not path.endswith("/mcp") or request.method not in ("POST", "GET", "DELETE"):
+            return
+        self.settle(at)
+        if 200 <= request.status < 300:
+            self.stream.shows("serves_mcp")
+            self.stream.hint(at, "json_rpc", "MCP")
+        if request.session:
+            self._read_named(request, request.session, at)
+        elif request.answered_session:
+            if request.status == 200:
+                self.stream.see(at, request.answered_session, "started", self.stream.request_source, request.worker)
+        elif request.status == 404 or (request.status == 400 and self._python_sdk and not self._unanswered):
+            self._refusals.append((at, request.status))
+        elif self._unanswered and (request.status >= 400 or (request.method == "POST" and request.status < 300)):
+            _, session = self._unanswered.popleft()
+            if request.status >= 400:  # No client has this session, and 1.12 never closes it.
+                self._end(session, at)
+
+    def settle(self, clock: float) -> None:
+        while self._unanswered and self._unanswered[0][0] + _PAIRING <= clock:
+            created, session = self._unanswered.popleft()
+            swapped = [each for each in self._refusals if each[1] == 400 and 0 <= created - each[0] <= _SWAPPED]
+            if swapped:
+                self._refusals.remove(swapped[-1])
+                self._end(session, created + _SWAPPED)
+        while self._refusals and self._refusals[0][0] + _PAIRING + _SWAPPED <= clock:
+            self._read_refusal(*self._refusals.popleft())
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self._refusals or self._unanswered)
+
+    def _end(self, session: str, at: float) -> None:
+        if all(session != ended for _, ended in self._ends):
+            self._has_ended = True
+            self._ends.append((at, session))
+            self.stream.see(at, session, "ended", "session")
+
+    def _read_named(self, request: Request, session: str, at: float) -> None:
+        # Requests do not show expiry, so they are an account of what existed, not of what is open.
+        source = self.stream.request_source
+        if request.status == 404:
+            self.stream.see(at, session, "not_found", source, request.worker)
+        elif 200 <= request.status < 300:
+            self.stream.see(at, session, "ended" if request.method == "DELETE" else "alive", source, request.worker)
+
+    def _read_refusal(self, at: float, status: int) -> None:
+        if self._names_rejections or not self.stream.has("serves_mcp"):
+            return
+        if status == 400:
+            self._unknown_status = self._unknown_status or 400
+        elif not self._has_ended:
+            self._unknown_status = 404
+        elif late := [end for end in self._ends if 0 <= at - end[0] <= _LATE_CALL]:
+            self._ends.remove(late[0])  # Most likely the last call of the session that was just closed.
+            return
+        if status == (self._unknown_status or 404):
+            source: Source = "session" if self._python_sdk else self.stream.request_source
+            self.stream.see_nameless(at, "not_found", source)

@@ -1,0 +1,71 @@
+"""RQ's workers."""
+
+import re
+
+from restart_loss.sources.logs.formats.base import Format
+from restart_loss.sources.logs.recent import Recent
+from restart_loss.sources.logs.stream import Stream
+from restart_loss.sources.logs.text import Fields, said
+
+_ID = r"[\w:.-]{1,256}"
+_UUID = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
+# Newer versions name the worker. Older ones begin with the queue, behind RQ's own time format.
+_NAMED = re.compile(r"Worker (?P<worker>[^ ]{1,200}): (?P<queue>[^ ]{1,200}): ")
+_NAMELESS = re.compile(r"(?:\d\d:\d\d:\d\d )?(?P<worker>)(?P<queue>[^ ]{1,200}): ")
+_LISTENING = re.compile(r"\*\*\* Listening on (.{1,2000})\.\.\.")
+_SUCCEEDED = re.compile(rf"Job OK \(({_ID})\)$")
+_FAILED = re.compile(
+    rf"(?:\[Job |job )({_ID})\]?: exception raised"
+    rf"|StartedJobRegistry cleanup: (?:Moving job )?({_ID}) (?:Moved )?to FailedJobRegistry"
+    rf"|[Mm]oving job ({_ID}) to FailedJobRegistry"
+    rf"|[Jj]ob ({_ID}) stopped by user"
+    r"|Moving job to FailedJobRegistry"
+)
+_JOB_ID = re.compile(_ID)
+
+
+class Rq(Format):
+    signs = (b"orker", b"Job OK (")
+    needles = (b"*** Listening on ", b"JobRegistry", b"exception raised", b")\n", b")\r", b')"')
+
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(stream)
+        self._queues: set[str] = set()
+        self._busy: Recent[str, str] = Recent(1000)  # By worker.
+
+    def read(self, message: str, fields: Fields, at: float) -> None:
+        if found := said(_LISTENING, message):
+            self._queues = {queue.strip() for queue in found[1].split(",")}
+        elif found := said(_FAILED, message):
+            job = next(filter(None, found.groups()), self._busy.get("", ""))
+            if job:
+                self._close(job)
+                self.stream.see(at, job, "failed", "worker")
+        elif found := said(_NAMED, message) or _NAMELESS.match(message):
+            self._read_job(found["worker"], found["queue"], message[found.end() :], at)
+
+    def _read_job(self, worker: str, queue: str, text: str, at: float) -> None:
+        if succeeded := _SUCCEEDED.match(text):
+            if len(self._queues) < 1000:
+                self._queues.add(queue)
+            self._close(succeeded[1])
+            self.stream.see(at, succeeded[1], "finished", "worker")
+            return
+        call, _, job = text.removesuffix(")").rpartition(" (")
+        described = text.endswith(")") and bool(call) and _JOB_ID.fullmatch(job)
+        if not (described or _UUID.fullmatch(text)):
+            return
+        # Jobs print what they like, so an unknown queue needs all the other marks of RQ's own line.
+        if queue not in self._queues and not (
+            worker and not self._queues and (call.endswith(")") or _UUID.fullmatch(job))
+        ):
+            return
+        # A worker runs one job at a time, and not every version logs the id of one that failed.
+        if (earlier := self._busy.get(worker)) and earlier != job:
+            self.stream.see(at, earlier, "failed", "worker")
+        self._busy.put(worker, job)
+        self.stream.see(at, job, "started", "worker")
+
+    def _close(self, job: str) -> None:
+        for worker in [worker for worker, running in self._busy.items() if running == job]:
+            del self._busy[worker]

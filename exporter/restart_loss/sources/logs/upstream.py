@@ -1,0 +1,41 @@
+"""Which process answered a request that a proxy logged."""
+
+from datetime import datetime
+
+from restart_loss.sources.directory import Directory, Instance, Pod
+from restart_loss.sources.logs.request import Request
+
+_MAX_LOG_DELAY = 60.0
+
+
+def answered_at(request: Request, logged_at: float) -> float:
+    """Envoy writes its lines seconds late, by when a restarted container may have taken the address."""
+    try:
+        began = datetime.fromisoformat(request.began).timestamp()
+    except (ValueError, OverflowError):
+        return logged_at
+    return began if 0 <= logged_at - began <= _MAX_LOG_DELAY else logged_at
+
+
+def upstream_of(
+    directory: Directory, proxy: Pod, container: str, request: Request, at: float
+) -> tuple[Pod, Instance] | None:
+    if request.upstream == "":
+        return None
+    beside = [instance for instance in proxy.instances if instance.main and instance.container != container]
+    if request.outbound and beside:  # A gateway calls its traffic outbound too, and has no application beside it.
+        return None
+    host = _host(request.upstream or "localhost")
+    local = host in ("localhost", "::1", "unix") or host.startswith("127.") or host in proxy.ips
+    pod = proxy if local else directory.by_ip(host)
+    if pod is None or (local and not beside):
+        return None
+    instance = pod.instance_at(at, beside[0].container if local else None)
+    return (pod, instance) if instance else None
+
+
+def _host(address: str) -> str:
+    address = address.rpartition("://")[2].partition("/")[0]
+    if address.startswith("["):
+        return address[1:].partition("]")[0]
+    return address.partition(":")[0] if address.count(":") == 1 else address
