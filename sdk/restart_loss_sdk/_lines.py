@@ -39,17 +39,19 @@ def announce(event: str, run: str, **fields: str | int | None) -> None:
         if not run:
             return
         line = {"restart_loss": event, "run": run, **fields, "pid": os.getpid()}
-        _write(json.dumps({name: value for name, value in line.items() if value is not None}).encode() + b"\n")
+        encoded = json.dumps({name: value for name, value in line.items() if value is not None}).encode()
+        # The application may be in mid-line: it streams tokens, or another thread's `print` has yet to add its newline.
+        _write(b"\n" + encoded + b"\n")
 
 
-def text(value: object) -> str | None:
+def text(value: object, limit: int = MAX_CHARACTERS) -> str | None:
     """A long text keeps its beginning and a digest, so that it names the same thing in every process."""
     with shielded("turn a value into text"):
         if value is None:
             return None
         whole = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
         whole = whole.encode(errors="backslashreplace").decode()  # JSON readers refuse a lone surrogate.
-        if len(whole) <= MAX_CHARACTERS and len(json.dumps(whole)) <= MAX_ENCODED:
+        if len(whole) <= limit and len(json.dumps(whole)) <= MAX_ENCODED:
             return whole or None
         return f"{whole[:KEPT_CHARACTERS]}~{sha256(whole.encode()).hexdigest()[:32]}"
     return None

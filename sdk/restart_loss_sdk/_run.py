@@ -7,7 +7,7 @@ from types import TracebackType
 from typing import Literal
 
 from restart_loss_sdk._endings import Ending, cancel_requests, cancelled_runs, ending_of
-from restart_loss_sdk._lines import announce, count, shielded, text
+from restart_loss_sdk._lines import MAX_ENCODED, announce, count, shielded, text
 
 Scope = Literal["persistent", "session"]
 
@@ -43,7 +43,7 @@ class Run:
         self._about = {
             "workflow": text(workflow),
             "replay_of": text(replay_of),
-            "input": text(input),
+            "input": text(input, MAX_ENCODED),
             "effects": "reported" if effects_reported is True else None,
         }
         self._resumed = resumed

@@ -4,6 +4,7 @@ import os
 import pytest
 
 from restart_loss_sdk import _endings, _lines
+from tests.sdk.processes import lines_of
 
 
 class Printed:
@@ -14,7 +15,7 @@ class Printed:
         self._lines = []
 
     def lines(self, *events):
-        for line in map(json.loads, self._capfd.readouterr().out.splitlines()):
+        for line in map(json.loads, lines_of(self._capfd.readouterr().out)):
             assert line.pop("pid") == os.getpid()
             self._lines.append(line)
         return [line for line in self._lines if not events or line["restart_loss"] in events]

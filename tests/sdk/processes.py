@@ -29,7 +29,11 @@ def output_until_signal(code, signal, *arguments):
         before = "".join(takewhile(lambda line: line != "ready\n", process.stderr))
         assert not before, before
         process.send_signal(signal)
-        return process.communicate(timeout=60)[0].splitlines()
+        return lines_of(process.communicate(timeout=60)[0])
+
+
+def lines_of(output):
+    return [line for line in output.splitlines() if line]
 
 
 def events_of(lines):

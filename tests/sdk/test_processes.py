@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 from tests.programs import ROOT
-from tests.sdk.processes import application, events_of, output_until_signal
+from tests.sdk.processes import application, events_of, lines_of, output_until_signal
 
 PRELUDE = """
 import asyncio, signal, sys, threading, time
@@ -110,9 +110,15 @@ def test_workers_and_threads_on_one_pipe_write_whole_lines_with_their_own_pid():
             threading.Thread(target=work, args=[number]).start()
     """
     with application(code) as process:
-        lines = [json.loads(line) for line in process.communicate()[0].splitlines()]
+        lines = [json.loads(line) for line in lines_of(process.communicate()[0])]
     assert list(Counter(line["run"] for line in lines).values()) == [102] * 16
     assert all(line["run"].startswith(f"{line['pid']}-") for line in lines)
+
+
+def test_an_event_is_alone_on_its_line_while_the_application_is_in_mid_line():
+    with application("from restart_loss_sdk import not_found; print('Dear', end=''); not_found('job')") as process:
+        own, *events = lines_of(process.communicate()[0])
+    assert (own, events_of(events)) == ("Dear", ["not_found"])
 
 
 @pytest.mark.parametrize("breakage", ["pass", "sys.stdout.close()", "sys.__stdout__ = None"])
@@ -135,7 +141,7 @@ def test_the_application_goes_on_without_standard_output(breakage):
 def test_it_needs_no_other_package():
     code = "from restart_loss_sdk import Run\nwith Run('job'): pass"
     output = subprocess.check_output([sys.executable, "-S", "-E", "-c", code], cwd=ROOT / "sdk", text=True)
-    assert events_of(output.splitlines()) == ["started", "finished"]
+    assert events_of(lines_of(output)) == ["started", "finished"]
 
 
 def test_its_syntax_is_that_of_the_oldest_python_it_supports():

@@ -207,7 +207,7 @@ def test_runs_without_an_id_print_nothing_and_warn_once(printed, caplog):
 
 
 @pytest.mark.parametrize("letter", ["a", "\U0001f600", "\n", "\udc80"])
-@pytest.mark.parametrize("length", [63, 256, 100_000])
+@pytest.mark.parametrize("length", [63, 256, 766, 100_000])
 def test_any_text_gives_one_short_line_and_a_distinct_id(printed, letter, length):
     for last in "xy":
         long = letter * (length - 1) + last
@@ -215,7 +215,7 @@ def test_any_text_gives_one_short_line_and_a_distinct_id(printed, letter, length
     first, second = printed.lines()
     assert first["run"] == first["parent"] != second["run"]
     assert len(first["run"].encode().decode()) <= 256
-    assert len(json.dumps({**first, "pid": 2**22})) < 4096
+    assert len(json.dumps({**first, "pid": 2**22})) + 2 < 4096
 
 
 def test_lines_reach_the_log_while_stdout_is_redirected(printed):
