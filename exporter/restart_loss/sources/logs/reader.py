@@ -45,13 +45,14 @@ class LogReader(Reader):
 
     def read(self, record: Record) -> Iterable[Evidence]:
         assert isinstance(record, LogLines)
-        self._shared.now = record.seen_at
+        if not record.data:
+            return ()
         pod = self._directory.by_uid(record.uid)
         if pod is None:
             self._hold(record)
             return ()
         self._release(pod)
-        self.scan(pod, record.container, record.container_id, LOG, record.data)
+        self.scan(pod, record.container, record.container_id, LOG, record.data, record.seen_at)
         return self.take(record.seen_at)
 
     def tick(self, now: float) -> Iterable[Evidence]:
@@ -79,10 +80,11 @@ class LogReader(Reader):
     def waiting(self) -> bool:
         return bool(self._held or self._unsettled)
 
-    def scan(self, pod: Pod, container: str, process: str, channel: str, data: bytes) -> None:
+    def scan(self, pod: Pod, container: str, process: str, channel: str, data: bytes, now: float) -> None:
         """Reads stamped lines; `take` gives what came of them."""
-        if _is_ignored(pod, container):
+        if is_ignored(pod, container):
             return
+        self._shared.now = now
         data, cut = cut_long_lines(data, self._max_line_bytes)
         if cut:
             self._drop("long_line", cut)
@@ -132,7 +134,7 @@ class LogReader(Reader):
     def _release(self, pod: Pod) -> None:
         for record in self._held.pop(pod.uid, ()):
             self._held_bytes -= len(record.data) + _HELD_OVERHEAD
-            self.scan(pod, record.container, record.container_id, LOG, record.data)
+            self.scan(pod, record.container, record.container_id, LOG, record.data, record.seen_at)
 
     def _expire(self, uid: str, now: float) -> None:
         records = self._held[uid]
@@ -159,6 +161,6 @@ class LogReader(Reader):
                     del self._scanners[process, stream.channel]
 
 
-def _is_ignored(pod: Pod, container: str) -> bool:
+def is_ignored(pod: Pod, container: str) -> bool:
     ignored = [name.strip() for name in pod.annotations.get("restart-loss/ignore", "").split(",")]
     return container == "restart-loss" or container in ignored or ignored == ["true"]

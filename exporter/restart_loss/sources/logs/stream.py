@@ -121,6 +121,10 @@ class Stream:
         else:
             self.shared.drop("too_many_held", 1)
 
+    def see_unlogged_not_found(self, at: float) -> None:
+        """Tells of an answer with no id that no other account shows, such as an error in a body."""
+        self.shared.out.append(Sighting(self.workload, at, "", "not_found", "access", self.process))
+
     def hint(self, at: float, kind: HintKind, detail: str = "") -> None:
         if kind not in self.subject.hints:
             self.subject.hints.add(kind)

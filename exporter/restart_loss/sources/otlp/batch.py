@@ -1,0 +1,54 @@
+"""The body of an `OtlpBatch`. Recordings keep it as JSON, so a field may be added but never renamed."""
+
+import msgspec
+
+
+class Part(msgspec.Struct, omit_defaults=True):
+    pass
+
+
+class Origin(Part):
+    """What the sender said of where the data is from."""
+
+    uid: str = ""
+    namespace: str = ""
+    pod: str = ""
+    container: str = ""
+    container_id: str = ""
+    ip: str = ""
+
+
+class HttpSpan(Part):
+    at: float
+    until: float
+    method: str
+    path: str
+    status: int
+    trace: str = ""
+    location: str = ""
+    session: str = ""
+    answered_session: str = ""
+
+
+class Conversation(Part):
+    at: float
+    id: str
+
+
+class MissingTask(Part):
+    at: float
+    trace: str
+    id: str = ""
+
+
+class Group(Part):
+    origin: Origin
+    lines: list[tuple[float, str]] = []
+    requests: list[HttpSpan] = []
+    conversations: list[Conversation] = []
+    missing_tasks: list[MissingTask] = []
+
+    @property
+    def times(self) -> list[float]:
+        spans: list[HttpSpan | Conversation | MissingTask] = [*self.requests, *self.conversations, *self.missing_tasks]
+        return [*(at for at, _ in self.lines), *(span.at for span in spans)]

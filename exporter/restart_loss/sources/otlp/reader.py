@@ -1,0 +1,158 @@
+"""Turns OTLP's log records and spans into evidence, by the same rules as the kubelet's logs."""
+
+from collections import deque
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from itertools import groupby
+
+import msgspec
+
+from restart_loss.evidence import Evidence
+from restart_loss.records import OtlpBatch, Record
+from restart_loss.sources.directory import Directory, Pod
+from restart_loss.sources.logs.reader import LogReader, is_ignored
+from restart_loss.sources.logs.recent import Recent
+from restart_loss.sources.logs.request import Request
+from restart_loss.sources.logs.scanner import Scanner
+from restart_loss.sources.logs.stream import OTLP_LOG, SPANS, Stream
+from restart_loss.sources.otlp.batch import Group, MissingTask, Origin
+from restart_loss.sources.otlp.placing import instance_of, named_instance, pod_of
+from restart_loss.sources.reader import Drop, Reader
+
+PLACING_WAIT = 30.0
+MAX_HELD_BYTES = 8 * 2**20
+
+_TRACE_WAIT = 6.0  # A trace's spans may be split over two batches, which SDKs send 5 s apart.
+_MAX_TRACES = 10_000
+_MAX_LINES_IN_RECORD = 20
+_decode = msgspec.json.Decoder(list[Group]).decode
+
+
+class OtlpReader(Reader):
+    reads = (OtlpBatch,)
+
+    def __init__(self, directory: Directory, log_reader: LogReader, drop: Drop) -> None:
+        self._directory = directory
+        self._logs = log_reader
+        self._drop = drop
+        self._held: deque[tuple[float, int, Group]] = deque()
+        self._held_bytes = 0
+        self._tried_version = directory.version
+        self._nameless: dict[tuple[str, str], tuple[float, Stream, float]] = {}  # By process and trace.
+        self._told_traces: Recent[tuple[str, str], None] = Recent(_MAX_TRACES)
+        self._conversations: Recent[tuple[str, str], None] = Recent(10_000)
+
+    def read(self, record: Record) -> Iterable[Evidence]:
+        assert isinstance(record, OtlpBatch)
+        try:
+            groups = _decode(record.body)
+        except ValueError:
+            self._drop("otlp_malformed", 1)
+            return ()
+        for group in groups:
+            if not self._place(group, record.seen_at, last_try=False):
+                self._hold(group, record.seen_at)
+        return self._logs.take(record.seen_at)
+
+    def tick(self, now: float) -> Iterable[Evidence]:
+        if not self.waiting:
+            return ()
+        if self._held and (self._tried_version != self._directory.version or self._held[0][0] + PLACING_WAIT <= now):
+            self._tried_version = self._directory.version
+            for _ in range(len(self._held)):
+                since, size, group = held = self._held.popleft()
+                if self._place(group, now, last_try=since + PLACING_WAIT <= now):
+                    self._held_bytes -= size
+                else:
+                    self._held.append(held)
+        for key in [key for key, (since, _, _) in self._nameless.items() if since + _TRACE_WAIT <= now]:
+            _, stream, at = self._nameless.pop(key)
+            self._told_traces.put(key, None)
+            stream.see_unlogged_not_found(at)
+        return self._logs.take(now)
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self._held or self._nameless)
+
+    def _hold(self, group: Group, now: float) -> None:
+        size = len(msgspec.json.encode(group)) + 500
+        if self._held_bytes + size > MAX_HELD_BYTES:
+            self._place(group, now, last_try=True)
+        else:
+            self._held.append((now, size, group))
+            self._held_bytes += size
+
+    def _place(self, group: Group, now: float, last_try: bool) -> bool:
+        """Reads the group, unless news of its pod may still be on the way."""
+        origin, times = group.origin, group.times
+        pod = pod_of(self._directory, origin)
+        if not times or (pod and is_ignored(pod, origin.container)):
+            return True
+        latest = instance_of(pod, origin, max(times)) if pod else None
+        if pod is None or latest is None:
+            if last_try:
+                self._drop("otlp_unplaced", len(times))
+            return last_try
+        outlived = latest.ended_at is not None and max(times) > latest.ended_at + 1  # Exits are dated to the second.
+        unnamed = origin.container_id and not named_instance(pod, origin)
+        if (outlived or unnamed) and not last_try:
+            return False
+        self._read_lines(pod, group, now)
+        self._read_spans(pod, group, now)
+        return True
+
+    def _read_lines(self, pod: Pod, group: Group, now: float) -> None:
+        for instance, lines in groupby(group.lines, lambda line: instance_of(pod, group.origin, line[0])):
+            assert instance
+            data = "".join(_stamped(at, text) for at, text in lines).encode()
+            self._logs.scan(pod, instance.container, instance.id, OTLP_LOG, data, now)
+
+    def _read_spans(self, pod: Pod, group: Group, now: float) -> None:
+        for span in sorted(group.requests, key=lambda span: span.at):
+            scanner = self._scanner(pod, group.origin, span.at)
+            request = Request(span.method, span.path, span.status, span.location, span.session, span.answered_session)
+            # Each is dated so that it cannot seem to contradict a request that ran beside it.
+            scanner.answer(request, span.until if span.status >= 400 else span.at)
+            if span.status == 404:
+                self._trace_told((scanner.stream.process, span.trace))
+        for conversation in group.conversations:
+            stream = self._scanner(pod, group.origin, conversation.at).stream
+            # A process that keeps its sessions in memory cannot be answering for another's: it made its own.
+            if (
+                "memory_sessions" in stream.subject.hints
+                and (stream.process, conversation.id) not in self._conversations
+            ):
+                self._conversations.put((stream.process, conversation.id), None)
+                stream.see(conversation.at, conversation.id, "started", "access")
+            else:
+                stream.see(conversation.at, conversation.id, "alive", "access")
+        for task in group.missing_tasks:
+            self._read_missing_task(self._scanner(pod, group.origin, task.at).stream, task, now)
+
+    def _read_missing_task(self, stream: Stream, task: MissingTask, now: float) -> None:
+        key = stream.process, task.trace
+        if task.id:
+            stream.see(task.at, task.id, "not_found", "access")
+            self._trace_told(key)
+        elif key not in self._told_traces:
+            if key in self._nameless or len(self._nameless) < _MAX_TRACES:
+                self._nameless.setdefault(key, (now, stream, task.at))
+            else:
+                self._drop("too_many_held", 1)
+
+    def _trace_told(self, key: tuple[str, str]) -> None:
+        self._told_traces.put(key, None)
+        self._nameless.pop(key, None)
+
+    def _scanner(self, pod: Pod, origin: Origin, at: float) -> Scanner:
+        instance = instance_of(pod, origin, at)
+        assert instance
+        return self._logs.scanner(pod, instance.container, instance.id, SPANS)
+
+
+def _stamped(at: float, text: str) -> str:
+    stamp = datetime.fromtimestamp(at, UTC).isoformat()
+    return "".join(
+        f"{stamp} {line}\n" for line in text.split("\n", _MAX_LINES_IN_RECORD)[:_MAX_LINES_IN_RECORD] if line
+    )
