@@ -66,6 +66,15 @@ HintKind = Literal[
     "store_bound",  # A run store is being read for the workload.
     "store_checkpoints",  # That store shows checkpoint times.
     "not_founds_shed",  # Not-founds of unknown ids were dropped between `at` and `until`.
+    # What a process's sightings have shown, remembered for longer than the sightings are.
+    "shows_ids",
+    "shows_work",
+    "shows_events",
+    "shows_steps",
+    "shows_session_checkpoints",
+    "shows_durable_checkpoints",
+    "shows_keyed_effects",
+    "shows_unkeyed_effects",
 ]
 
 MAX_ID_LENGTH = 256
@@ -354,6 +363,11 @@ class Carry(Fact, frozen=True):
     @property
     def key(self) -> str:
         return self.counter
+
+    def merge(self, other: Self) -> Self:
+        # Sorted, the greater count of equal labels comes last and so stays.
+        counts = dict(sorted(self.counts + other.counts))
+        return replace(self, at=max(self.at, other.at), counts=tuple(counts.items()))
 
 
 Evidence = Process | Death | Sighting | Replicas | Rollout | Gap | Outage | Hint | Memo | Verdict | Tally | Carry

@@ -1,0 +1,1 @@
+"""Evidence and a time in, verdicts and figures out. No I/O and no clock."""

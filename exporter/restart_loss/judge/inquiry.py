@@ -1,0 +1,127 @@
+"""One look at a case at one time. It keeps what many runs' verdicts have in common."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from restart_loss.evidence import Death, Gap, Hint, HintKind, Outage, Sighting, Workload
+from restart_loss.judge import pace, sharing
+from restart_loss.judge.case import Case
+from restart_loss.judge.policy import ABANDONED_AFTER, LONGEST_WAIT_FOR_SUCCESSOR, SLACK, Policy
+from restart_loss.judge.spans import Stretch, after_running, united
+from restart_loss.judge.successors import Successors
+
+AFTER_RESTART = 60.0
+LONGEST_RESTART_WINDOW = 600.0
+LONGEST_WAIT_FOR_LAST_LINES = 30.0
+LATE_EVIDENCE = 300.0
+
+
+class Inquiry:
+    def __init__(self, case: Case, policy: Policy, now: float) -> None:
+        self.case = case
+        self.policy = policy
+        self.now = now
+        self._successors: dict[tuple[Workload, str], Successors] = {}
+        self._replaced_at: dict[str, float | None] = {}
+        self._shared: dict[str, bool] = {}
+        self._declared: dict[Workload, float | None] = {}
+
+    @cached_property
+    def deaths(self) -> list[Death]:
+        return sorted(self.case.facts(Death), key=lambda death: (death.at, death.id))
+
+    @cached_property
+    def open_deaths(self) -> dict[str, Death]:
+        """Past a point nothing more is lost to a death, since what could speak against that is being forgotten."""
+        span = LONGEST_WAIT_FOR_SUCCESSOR + self.policy.settle + self.policy.not_found_window + LATE_EVIDENCE
+        return {d.id: d for d in self.deaths if self.now <= after_running(max(d.at, d.seen_at), span, self._outages)}
+
+    @cached_property
+    def terminations(self) -> list[float]:
+        """When each process that is on its way out was told to stop."""
+        return [
+            process.terminating_at
+            for process in self.case.processes.values()
+            if process.terminating_at is not None and self.case.end_of(process.id) is None
+        ]
+
+    @cached_property
+    def shared_lately(self) -> bool:
+        return sharing.shared_lately(self.case, self.now)
+
+    def shared(self, death: Death) -> bool:
+        if death.id not in self._shared:
+            self._shared[death.id] = sharing.shared_at_death(self.case, death)
+        return self._shared[death.id]
+
+    def hinted(self, kind: HintKind, process: str) -> bool:
+        return (kind, process) in self._hints
+
+    def step_interval(self, workload: Workload) -> float | None:
+        """The one that the user set."""
+        if workload not in self._declared:
+            self._declared[workload] = pace.declared_interval(self.case, workload) or self.policy.step_interval
+        return self._declared[workload]
+
+    def settle_time(self, workload: Workload, sightings: Sequence[Sighting] = ()) -> float:
+        interval = self.step_interval(workload)
+        if interval is None and sightings:
+            interval = min(max([self._learned_pace or 0, *pace.step_intervals(sightings)]), ABANDONED_AFTER)
+        return max(self.policy.settle, interval or 0)
+
+    def settled_at(self, death: Death, settle_time: float) -> float:
+        start = self._replaced(death)
+        if start is None:
+            start = death.at + LONGEST_WAIT_FOR_SUCCESSOR
+        return after_running(start, settle_time, self._outages)
+
+    def restart_window(self, death: Death) -> Stretch:
+        replaced_at = self._replaced(death)
+        latest = max(death.began_at + LONGEST_RESTART_WINDOW, death.at + AFTER_RESTART)
+        return death.began_at, latest if replaced_at is None else min(replaced_at + AFTER_RESTART, latest)
+
+    def awaits_last_lines(self, death: Death) -> bool:
+        """Whether the line that ends a run may be still on its way."""
+        fresh = self.now < death.seen_at + LONGEST_WAIT_FOR_LAST_LINES
+        return "exporter" in self._down_now or (fresh and "logs" in self._down_now)
+
+    def has_gap(self, process: str, since: float) -> bool:
+        return any(gap.until >= since for gap in self.case.gaps_in.get(process, ()))
+
+    def has_gap_after(self, death: Death, until: float) -> bool:
+        """Whether another process may have gone on with a run unseen."""
+        return any(
+            gap.at <= until
+            and gap.until > death.at + SLACK
+            and gap.process != death.process
+            and self.is_main(gap.process)
+            for gap in self.case.facts(Gap)
+        )
+
+    def is_main(self, process: str) -> bool:
+        known = self.case.processes.get(process)
+        return known is None or known.main
+
+    def _replaced(self, death: Death) -> float | None:
+        if death.id not in self._replaced_at:
+            key = death.workload, death.container
+            if key not in self._successors:
+                self._successors[key] = Successors(self.case, *key)
+            self._replaced_at[death.id] = self._successors[key].replaced_at(death)
+        return self._replaced_at[death.id]
+
+    @cached_property
+    def _outages(self) -> list[Stretch]:
+        return united((outage.at, outage.until) for outage in self.case.facts(Outage))
+
+    @cached_property
+    def _down_now(self) -> set[str]:
+        return {outage.source for outage in self.case.facts(Outage) if outage.at <= self.now <= outage.until}
+
+    @cached_property
+    def _hints(self) -> set[tuple[HintKind, str]]:
+        return {(hint.kind, hint.process) for hint in self.case.facts(Hint)}
+
+    @cached_property
+    def _learned_pace(self) -> float | None:
+        return pace.high_quantile([gap for run in pace.sample_of_runs(self.case) for gap in pace.step_intervals(run)])

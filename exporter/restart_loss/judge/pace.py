@@ -1,0 +1,53 @@
+"""Learns how long a workload's healthy runs go between steps, and between checkpoints."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from math import ceil
+
+from restart_loss.evidence import Sighting, Workload
+from restart_loss.judge.case import Case
+from restart_loss.judge.history import is_work
+from restart_loss.judge.policy import ABANDONED_AFTER
+
+SAMPLED_RUNS = 200
+FEWEST_SAMPLES = 20
+QUANTILE = 0.99
+HEADROOM = 1.5
+
+
+def declared_interval(case: Case, workload: Workload) -> float | None:
+    """The step interval in the annotation of the workload's newest pod."""
+    own = [process for process in case.processes.values() if process.workload == workload]
+    return max(own, key=lambda process: (process.at, process.id)).step_interval if own else None
+
+
+def step_intervals(sightings: Sequence[Sighting]) -> list[float]:
+    """A run that shows only its start and its end shows no step."""
+    pairs = _neighbours([seen for seen in sightings if is_work(seen)])
+    return [b.at - a.at for a, b in pairs if (a.kind, b.kind) != ("started", "finished")]
+
+
+def save_intervals(sightings: Sequence[Sighting]) -> list[float]:
+    """The values that a run's checkpoint lag reached before each fall."""
+    saves = [s for s in sightings if is_work(s) and s.kind not in ("step", "effect") and not s.about.session_scope]
+    return [b.at - a.at for a, b in _neighbours(saves)]
+
+
+def sample_of_runs(case: Case) -> list[list[Sighting]]:
+    busy = (sightings for sightings in case.runs.values() if len(sightings) > 1)
+    return heapq.nlargest(SAMPLED_RUNS, busy, key=lambda sightings: (sightings[-1].at, sightings[-1].run))
+
+
+def high_quantile(intervals: list[float]) -> float | None:
+    if len(intervals) < FEWEST_SAMPLES:
+        return None
+    return min(HEADROOM * sorted(intervals)[ceil(QUANTILE * len(intervals)) - 1], ABANDONED_AFTER)
+
+
+def _neighbours(sightings: list[Sighting]) -> Iterator[tuple[Sighting, Sighting]]:
+    """Pairs with nothing but work between them: no pause, no end and no change of process."""
+    for a, b in pairwise(sightings):
+        waited = a.kind in ("paused", "finished") or b.kind in ("started", "resumed")
+        if not waited and a.process == b.process and b.at > a.at:
+            yield a, b

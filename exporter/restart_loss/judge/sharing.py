@@ -1,0 +1,63 @@
+"""Tells whether a workload's state outlives its processes, from runs that a second process answered for."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from restart_loss.evidence import Death, Sighting
+from restart_loss.judge.case import Case
+from restart_loss.judge.policy import HOUR, SLACK
+
+
+class Answer(NamedTuple):
+    first: Sighting  # In the process that knew the run first.
+    second: Sighting
+
+
+def answers_for_others(sightings: Sequence[Sighting]) -> Iterator[Answer]:
+    known = [seen for seen in sightings if seen.process and seen.kind not in ("not_found", "ended")]
+    starters = {seen.process for seen in known if seen.kind == "started"}
+    # Every replica answers for /jobs/summary, so an id has to look like one or be seen to start.
+    if not known or not (starters or any(character.isdigit() for character in known[0].run)):
+        return
+    origin = next((seen for seen in known if seen.kind == "started"), known[0])
+    for seen in known:
+        # An API that answers for its workers' runs tells nothing about what its own death would destroy.
+        same_workload = seen.workload == origin.workload or any(
+            other.workload == seen.workload and other.process != seen.process for other in known
+        )
+        if seen.kind == "alive" and same_workload and seen.process != origin.process and seen.process not in starters:
+            yield Answer(origin, seen)
+
+
+def shared_at_death(case: Case, death: Death) -> bool:
+    """By the dead process's own revision, by anything in the hour before, or by a run that outlived the death."""
+    dead = case.processes.get(death.process)
+    alike = {death.process} | {
+        p.id for p in case.processes.values() if dead and dead.revision and p.revision == dead.revision
+    }
+    for run in case.travelled:
+        for first, second in answers_for_others(case.runs[run]):
+            if first.process in alike or second.process in alike:
+                return True
+            if first.at <= death.at + SLACK and second.last >= death.began_at - HOUR:
+                return True
+    return _outlived_a_lone_worker(case, death.process)
+
+
+def shared_lately(case: Case, now: float) -> bool:
+    return any(
+        second.last >= now - HOUR or case.end_of(second.process) is None
+        for run in case.travelled
+        for _, second in answers_for_others(case.runs[run])
+    )
+
+
+def _outlived_a_lone_worker(case: Case, process: str) -> bool:
+    times = [d.at for d in case.deaths_in.get(process, ()) if d.worker is not None and not d.other_workers]
+    return bool(times) and any(
+        seen.kind == "alive" and seen.process == process and seen.at < time < seen.last
+        for run in case.runs_in.get(process, ())
+        if any(character.isdigit() for character in run)
+        for seen in case.runs[run]
+        for time in times
+    )

@@ -1,0 +1,72 @@
+"""Finds when a dead process had been replaced, which is when its runs could first be picked up."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from math import inf
+
+from restart_loss.evidence import Death, Process, Replicas, Workload
+from restart_loss.judge.case import Case
+from restart_loss.judge.policy import LONGEST_WAIT_FOR_SUCCESSOR
+
+
+class Successors:
+    """For the instances of one container of one workload."""
+
+    def __init__(self, case: Case, workload: Workload, container: str) -> None:
+        self._case = case
+        self._ready = sorted(
+            (p.ready_at, p.id, p)
+            for p in case.processes.values()
+            if p.workload == workload and p.container == container and p.ready_at is not None
+        )
+        wishes = sorted((r.at, r.wanted) for r in case.facts(Replicas) if r.workload == workload)
+        self._strength = self._times_at_strength(wishes) if wishes else None
+
+    def replaced_at(self, death: Death) -> float | None:
+        """None while there is no successor, and for good if none came in time."""
+        if death.worker is not None or death.cause == "scale_down":
+            return death.at
+        time = max(death.at, min(self._full_strength_from(death.at), self._heir_ready_at(death)))
+        return time if time <= death.at + LONGEST_WAIT_FOR_SUCCESSOR else None
+
+    def _heir_ready_at(self, death: Death) -> float:
+        same_pod = death.in_place or death.workload.kind == "StatefulSet"
+        dead = self._case.processes.get(death.process)
+        for ready_at, _, process in self._ready:
+            if process.id == death.process or (same_pod and process.pod != death.pod):
+                continue
+            # Without the wanted count, a new revision that was Ready before the death has to do.
+            surged = self._strength is None and dead and process.revision != dead.revision and process.at > dead.at
+            if (surged or process.at >= death.began_at) and self._left_at(process) > death.at:
+                return ready_at
+        return inf
+
+    def _full_strength_from(self, time: float) -> float:
+        changes = self._strength or []
+        index = bisect_right(changes, time, key=lambda change: change[0])
+        if index and changes[index - 1][1]:
+            return time
+        return changes[index][0] if index < len(changes) else inf
+
+    def _times_at_strength(self, wishes: list[tuple[float, int]]) -> list[tuple[float, bool]]:
+        """Each time that the Ready count came to, or fell below, the wanted count."""
+        surplus_change: defaultdict[float, int] = defaultdict(int)
+        for ready_at, _, process in self._ready:
+            if (left_at := self._left_at(process)) > ready_at:
+                surplus_change[ready_at] += 1
+                surplus_change[left_at] -= 1
+        wanted_before = 0
+        for index, (at, wanted) in enumerate(wishes):
+            surplus_change[at if index else -inf] -= wanted - wanted_before
+            wanted_before = wanted
+        changes: list[tuple[float, bool]] = []
+        surplus = 0
+        for at in sorted(surplus_change):
+            surplus += surplus_change[at]
+            if not changes or changes[-1][1] != (surplus >= 0):
+                changes.append((at, surplus >= 0))
+        return changes
+
+    def _left_at(self, process: Process) -> float:
+        ends = (process.terminating_at, self._case.end_of(process.id))
+        return min((end for end in ends if end is not None), default=inf)
