@@ -1,0 +1,60 @@
+"""How the exporter itself is doing: which sources work, and what was dropped."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from restart_loss.evidence import Outage, Workload
+from restart_loss.judge.policy import RECENT
+from restart_loss.records import SourceState
+
+OUTAGE_TOLD_AHEAD = 1.5  # An outage is told piece by piece, so that one whose observer dies does not last for ever.
+
+
+class Health:
+    """Other threads may read `sources` and `dropped`, and call `recently_dropped`."""
+
+    def __init__(self) -> None:
+        self.sources: dict[tuple[str, str, str, Workload | None], SourceState] = {}
+        self.dropped: Counter[str] = Counter()
+        self.now = 0.0
+        self._dropped_by_minute: Counter[tuple[int, str]] = Counter()
+        self._told_until = 0.0
+
+    def note(self, state: SourceState) -> bool:
+        """Returns whether that is news."""
+        key = state.source, state.name, state.namespace, state.workload
+        known = self.sources.get(key)
+        if known and known.up == state.up and known.optional == state.optional:
+            state = replace(state, seen_at=known.seen_at)
+        self._told_until = 0.0
+        sources = self.sources | {key: state}
+        if state.up and state.workload and state.source == "logs":
+            del sources[key]  # Workloads come and go.
+        self.sources = sources
+        return (known.up, known.problem) != (state.up, state.problem) if known else not state.up
+
+    def drop(self, reason: str, count: int) -> None:
+        self.dropped[reason] += count
+        key = int(self.now // 60), reason
+        if key not in self._dropped_by_minute:
+            recent = {k: n for k, n in self._dropped_by_minute.items() if k[0] >= (self.now - RECENT) // 60}
+            self._dropped_by_minute = Counter(recent)
+        self._dropped_by_minute[key] += count
+
+    def recently_dropped(self, now: float) -> Counter[str]:
+        recent: Counter[str] = Counter()
+        for (minute, reason), count in list(self._dropped_by_minute.items()):
+            recent[reason] += count if minute >= (now - RECENT) // 60 else 0
+        return recent
+
+    def outages(self, workloads: Iterable[Workload]) -> Iterator[Outage]:
+        down = [state for state in self.sources.values() if not state.up and not state.optional]
+        if not down or self.now < self._told_until - OUTAGE_TOLD_AHEAD / 2:
+            return
+        self._told_until = self.now + OUTAGE_TOLD_AHEAD
+        for workload in workloads:
+            for state in down:
+                if state.workload in (None, workload) and state.namespace in ("", workload.namespace):
+                    yield Outage(workload, state.seen_at, self._told_until, state.source)

@@ -1,0 +1,1 @@
+"""Stores evidence and verdicts, in SQLite or PostgreSQL."""
