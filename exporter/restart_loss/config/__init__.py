@@ -1,10 +1,12 @@
 """Settings, from flags, the environment and one YAML file, in that order of strength."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, SecretStr, field_validator
 
+from restart_loss.config.address import Address
 from restart_loss.config.logs import LogSettings
 from restart_loss.config.section import Section
 
@@ -14,6 +16,27 @@ class Settings(Section):
     all_namespaces: bool = Field(False, description="Watch the whole cluster.")
     selector: str = Field("", description="Watch only the pods that match this label selector.")
     context: str | None = Field(None, description="The kubeconfig context; by default the current one.")
+    ledger: SecretStr = Field(SecretStr("sqlite:///restart-loss.db"), description="A SQLite or PostgreSQL URL.")
+    metrics_address: Address = Field(":10097", description="Where /metrics, /healthz and /readyz are served.")
+    api_address: Address = Field("127.0.0.1:10098", description="Where the API, the page and OTLP are served.")
+    api_token: SecretStr | None = Field(None, description="The API's bearer token; needed beyond loopback.")
+    settle_seconds: float = Field(60, ge=1, le=6 * 3600, description="How long a run may be silent after a death.")
+    not_found_window_seconds: float = Field(
+        900, ge=1, le=24 * 3600, description="How long after a death a not-found is tied to it."
+    )
+    step_interval_seconds: float | None = Field(
+        None, gt=0, le=6 * 3600, description="The longest time between a healthy run's checkpoints; by default learned."
+    )
+    retention_hours: float = Field(72, ge=2, le=24 * 366, description="How long deaths and verdicts are kept.")
+    max_sightings: int = Field(500_000, ge=1000, le=10**8, description="The most lines about runs that are kept.")
     record: Path | None = Field(None, description="Append everything seen to this recording.")
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least level logged.")
     logs: LogSettings = LogSettings()
+
+    @field_validator("namespaces")
+    @classmethod
+    def _are_names(cls, namespaces: tuple[str, ...]) -> tuple[str, ...]:
+        for name in namespaces:
+            if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+                raise ValueError(f"{name[:70]!r} is not the name of a namespace")
+        return tuple(dict.fromkeys(namespaces))

@@ -1,0 +1,3 @@
+from restart_loss.cli import main
+
+main()

@@ -1,0 +1,36 @@
+"""The `restart-loss` command. Each subcommand imports what it needs only when it runs."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from restart_loss.cli import demo, replay, run
+from restart_loss.errors import UserError
+from restart_loss.outputs.terminal import plain
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (run.run, replay.replay, demo.demo):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"restart-loss {version('restart-loss')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Says which runs a Kubernetes restart destroyed, why, and whether they are safe to run again."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="restart-loss")
+    except UserError as error:
+        print(f"restart-loss: {plain(error)}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,64 @@
+"""Reads the settings file."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from restart_loss.errors import UserError
+
+MAX_BYTES = 2**20
+MAX_VALUES = 100_000
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """YAML would let the second of two equal keys silently win."""
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_settings_file(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"cannot read the settings file {path}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise UserError(f"the settings file {path} is over 1 MiB: check the path")
+    try:
+        documents = [document for document in yaml.load_all(_text(data), _Loader) if document is not None]
+        values = _without_empty(documents[0], [MAX_VALUES]) if documents else {}
+    except yaml.MarkedYAMLError as error:
+        # The error's own text quotes the line, which may hold a password.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        tabs = "; indent with spaces" if "\\t" in str(error.problem) else ""
+        raise UserError(f"{path}, line {line}, is not valid YAML: {error.problem}{tabs}") from None
+    except (yaml.YAMLError, ValueError):
+        raise UserError(f"{path} is not YAML text, or holds a value that YAML cannot read") from None
+    except RecursionError:
+        raise UserError(f"{path} is nested too deeply or holds over {MAX_VALUES:,} values") from None
+    if len(documents) > 1 or not isinstance(values, dict):
+        raise UserError(f"{path} must be one YAML document of `setting: value` lines")
+    return values
+
+
+def _text(data: bytes) -> str:
+    try:
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252")
+
+
+def _without_empty(value: Any, allowance: list[int]) -> Any:
+    """A key with nothing after it, such as a section whose lines are commented out, keeps its default."""
+    allowance[0] -= 1
+    if allowance[0] < 0:
+        raise RecursionError
+    if isinstance(value, dict):
+        return {str(key): _without_empty(item, allowance) for key, item in value.items() if item is not None}
+    return [_without_empty(item, allowance) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,148 @@
+"""The metrics. A scrape reads only the last reports, so its cost does not grow with the evidence."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from importlib.metadata import version
+from typing import Literal, NamedTuple, get_args
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, UnknownMetricFamily
+from prometheus_client.registry import Collector
+
+from restart_loss.docket.docket import Docket
+from restart_loss.docket.health import Health
+from restart_loss.docket.report import Labels, Report
+from restart_loss.evidence import Cause, Counter, Explanation
+
+Series = Iterable[tuple[Labels, float]]
+_VERSION = version("restart-loss")
+WORKLOAD_LABELS = ("namespace", "workload", "workload_kind")
+
+
+class Family(NamedTuple):
+    name: str
+    type: Literal["untyped", "gauge", "counter"]
+    labels: Labels
+    help: str
+
+
+def _one(value: float | None) -> Series:
+    return () if value is None else (((), float(value)),)
+
+
+def _counted(counter: Counter, zeros: Iterable[Labels] = ()) -> Callable[[Report, float], Series]:
+    """`increase` misses the first step of a series that was never scraped at zero."""
+    start = dict.fromkeys(zeros, 0.0)
+    return lambda report, _: (start | report.counters.get(counter, {})).items()
+
+
+def _work_lost(unit: str) -> Callable[[Report, float], Series]:
+    def series(report: Report, _: float) -> Series:
+        return _one(report.counters.get("work_lost", {}).get((unit,), None if report.open_runs is None else 0))
+
+    return series
+
+
+def _runs(report: Report, _: float) -> Series:
+    """A cause's series begin at its first death."""
+    causes = [labels[0] for labels in report.counters.get("deaths", {})]
+    zeros: dict[Labels, float] = {(o, c): 0 for o in ("lost", "stranded", "resumed", "redone") for c in causes}
+    return (zeros | report.counters.get("runs", {})).items()
+
+
+# fmt: off
+WORKLOAD_METRICS: dict[Family, Callable[[Report, float], Series]] = {
+    # As a counter the client would rename it, and as a gauge promtool would reject its ending.
+    Family("in_flight_state_loss_count", "untyped", (), "Runs first judged lost in the last 15 minutes."):
+        lambda r, _: _one(r.recently_lost),
+    Family("checkpoint_lag", "gauge", (), "Seconds since the last durable checkpoint of the run furthest behind."):
+        lambda r, now: _one(r.checkpoint_lag(now)),
+    Family("restart_to_job_loss_correlation", "gauge", (), "How much not-founds gather around restarts, from -1 to 1."):
+        lambda r, _: _one(r.correlation.value if r.correlation else None),
+    Family("restart_loss_correlation_significant", "gauge", (), "1 when the correlation is too strong to be chance."):
+        lambda r, _: _one(r.correlation.significant if r.correlation else None),
+    Family("restart_loss_recent_runs", "gauge", ("outcome", "certainty", "cause"), "Verdicts of the last 15 minutes."):
+        lambda r, _: r.recent_runs.items(),
+    Family("restart_loss_recent_repeated_effects", "gauge", (), "Side effects repeated in the last 15 minutes."):
+        lambda r, _: _one(r.recent_repeated_effects),
+    Family("restart_loss_recent_rollouts", "gauge", (), "Rollouts of the last 15 minutes."):
+        lambda r, _: _one(r.recent_rollouts),
+    Family("restart_loss_recent_log_gaps", "gauge", (), "Gaps in the logs of the last 15 minutes."):
+        lambda r, _: _one(r.recent_gaps),
+    Family("restart_loss_deaths_total", "counter", ("cause",), "Deaths of containers and of workers inside them."):
+        _counted("deaths", ((cause,) for cause in get_args(Cause))),
+    Family("restart_loss_runs_total", "counter", ("outcome", "cause"), "Verdicts, once for a run, death and outcome."):
+        _runs,
+    Family("restart_loss_not_found_total", "counter", ("explanation",), "Ids that were not found."):
+        _counted("not_founds", ((explanation,) for explanation in get_args(Explanation))),
+    Family("restart_loss_rollouts_total", "counter", (), "Rollouts."):
+        _counted("rollouts", [()]),
+    Family("restart_loss_abandoned_runs_total", "counter", (), "Open runs that were idle for 6 hours."):
+        lambda r, _: _one(r.counters.get("abandoned", {}).get((), None if r.open_runs is None else 0)),
+    Family("restart_loss_work_lost_seconds_total", "counter", (), "Seconds of unsaved work that deaths destroyed."):
+        _work_lost("seconds"),
+    Family("restart_loss_work_lost_steps_total", "counter", (), "Unsaved steps that deaths destroyed."):
+        _work_lost("steps"),
+    Family("restart_loss_work_lost_tokens_total", "counter", (), "Tokens of unsaved steps that deaths destroyed."):
+        _work_lost("tokens"),
+    Family("restart_loss_open_runs", "gauge", (), "Runs that have started and not ended."):
+        lambda r, _: _one(r.open_runs),
+    Family("restart_loss_runs_at_risk", "gauge", (), "Open runs with no durable checkpoint."):
+        lambda r, _: _one(r.runs_at_risk),
+    Family("restart_loss_checkpoint_lag_steps", "gauge", (), "Steps since the checkpoint of the run furthest behind."):
+        lambda r, _: _one(r.lag_steps),
+    Family("restart_loss_step_interval_seconds", "gauge", (), "The checkpoint lag that a healthy run stays below."):
+        lambda r, _: _one(r.step_interval),
+    Family("restart_loss_durability", "gauge", ("level",), "1 for the workload's level of durability."):
+        lambda r, _: (((r.durability.level,), 1),) if r.durability else (),
+    Family("restart_loss_blind", "gauge", ("reason",), "1 when no evidence of runs arrives: 0 lost says nothing."):
+        lambda r, _: (((r.blind.reason,), 1),) if r.blind else ((("",), 0),),
+    Family("restart_loss_processes", "gauge", (), "Running instances of the workload's main containers."):
+        lambda r, _: _one(r.processes),
+}
+
+EXPORTER_METRICS: dict[Family, Callable[[Health, float], Series]] = {
+    Family("restart_loss_source_up", "gauge", ("source", "name", "required"), "1 while a source can be read."):
+        lambda health, _: _sources(health),
+    Family("restart_loss_dropped_total", "counter", ("reason",), "Input that was refused or shed."):
+        lambda health, _: [((reason,), count) for reason, count in list(health.dropped.items())],
+    Family("restart_loss_recent_drops", "gauge", ("reason",), "Input refused or shed in the last 15 minutes."):
+        lambda health, now: [((reason,), count) for reason, count in health.recently_dropped(now).items()],
+    Family("restart_loss_last_judged_timestamp_seconds", "gauge", (), "When the evidence was last judged."):
+        lambda health, _: _one(health.now),
+    Family("restart_loss_build_info", "gauge", ("version",), "1, with the exporter's version."):
+        lambda _, __: (((_VERSION,), 1),),
+}
+# fmt: on
+_TYPES = {"untyped": UnknownMetricFamily, "gauge": GaugeMetricFamily, "counter": CounterMetricFamily}
+
+
+def _sources(health: Health) -> Series:
+    up: dict[Labels, float] = {}
+    for state in health.sources.values():
+        if state.source != "exporter":
+            labels = state.source, state.name, "false" if state.optional and state.source == "kubernetes" else "true"
+            up[labels] = min(up.get(labels, 1), state.up)
+    return up.items()
+
+
+def current_series(docket: Docket, health: Health, now: float) -> Iterator[tuple[Family, Series]]:
+    """Every family with all its labels, and its series."""
+    reports = [((w.namespace, w.name, w.kind), report) for w, report in docket.reports.items()]
+    for family, read in WORKLOAD_METRICS.items():
+        series = [(own + labels, value) for own, report in reports for labels, value in read(report, now)]
+        yield family._replace(labels=WORKLOAD_LABELS + family.labels), series
+    for family, read_health in EXPORTER_METRICS.items():
+        yield family, read_health(health, now)
+
+
+class Metrics(Collector):
+    def __init__(self, docket: Docket, health: Health) -> None:
+        self._docket = docket
+        self._health = health
+
+    def collect(self) -> Iterator[Metric]:
+        for family, series in current_series(self._docket, self._health, time.time()):
+            metric = _TYPES[family.type](family.name, family.help, labels=family.labels)
+            for labels, value in series:
+                metric.add_metric(labels, value)
+            yield metric

@@ -1,0 +1,1 @@
+"""Records in, verdicts out. Live running, `replay` and `demo` share all of it."""

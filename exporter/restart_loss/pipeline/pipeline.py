@@ -1,0 +1,97 @@
+"""Hands each record to the readers, and their evidence to the docket."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from restart_loss.config import Settings
+from restart_loss.docket.docket import Docket
+from restart_loss.docket.health import Health
+from restart_loss.evidence import Evidence, Sighting
+from restart_loss.judge.policy import Policy
+from restart_loss.records import Dropped, Learned, Record, SourceState
+from restart_loss.sources.directory import Directory
+from restart_loss.sources.kubernetes.reader import KubernetesReader
+from restart_loss.sources.logs.cursors import Cursors
+from restart_loss.sources.logs.reader import LogReader
+from restart_loss.sources.otlp.reader import OtlpReader
+from restart_loss.sources.reader import Reader
+
+log = logging.getLogger(__name__)
+
+TICK = 0.2
+
+
+class Pipeline:
+    """It has no clock and no thread of its own."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.health = Health()
+        self.directory = Directory()
+        self.docket = Docket(
+            Policy(settings.settle_seconds, settings.not_found_window_seconds, settings.step_interval_seconds),
+            retention_seconds=settings.retention_hours * 3600,
+            max_sightings=settings.max_sightings,
+            drop=self.health.drop,
+        )
+        self.cursors = Cursors(self.directory)
+        logs = LogReader(self.directory, settings.logs, self.health.drop)
+        self._readers: list[Reader] = [
+            KubernetesReader(self.directory, self.health.drop),
+            logs,
+            self.cursors,
+            OtlpReader(self.directory, logs, self.health.drop),
+        ]
+        self._readers_of: defaultdict[type, list[Reader]] = defaultdict(list)
+        for reader in self._readers:
+            for kind in reader.reads:
+                self._readers_of[kind].append(reader)
+
+    @property
+    def readers_waiting(self) -> bool:
+        return any(reader.waiting for reader in self._readers)
+
+    def feed(self, record: Record, *, stored: bool = False) -> None:
+        """`stored` says that a `Learned` record comes from the ledger."""
+        self.health.now = self.docket.now = max(self.docket.now, record.seen_at)
+        if isinstance(record, Learned):
+            self._learn(record.evidence, stored=stored)
+        elif isinstance(record, Dropped):
+            self.health.drop(record.reason, record.count)
+        elif isinstance(record, SourceState) and self.health.note(record):
+            _log_state(record)
+        for reader in self._readers_of[type(record)]:
+            self._take(reader.read, record)
+
+    def tick(self, now: float) -> None:
+        self.health.now = self.docket.now = now
+        for reader in self._readers:
+            self._take(reader.tick, now)
+        self.docket.add(self.health.outages(self.docket.workloads))
+        self.docket.sit(now)
+
+    def _take(self, ask: Callable[..., Iterable[Evidence]], argument: Record | float) -> None:
+        try:
+            self.docket.add(ask(argument))
+        except Exception:
+            # One odd record must not end the watching of everything else.
+            if not self.health.recently_dropped(self.health.now)["internal_error"]:
+                log.exception("a %s could not be read; please report this", type(argument).__name__)
+            self.health.drop("internal_error", 1)
+
+    def _learn(self, evidence: tuple[Evidence, ...], *, stored: bool) -> None:
+        self.docket.add(evidence, stored=stored)
+        for item in evidence:
+            if not isinstance(item, Sighting):
+                for reader in self._readers:
+                    reader.learn(item)
+
+
+def _log_state(state: SourceState) -> None:
+    if state.source == "exporter":
+        return
+    where = {"source": state.source, "part": state.name, "workload": str(state.workload or state.namespace)}
+    if state.up:
+        log.info("the source works again", extra={"fields": where})
+    else:
+        log.warning("%s", state.problem or "the source is down", extra={"fields": where})

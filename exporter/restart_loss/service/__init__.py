@@ -1,0 +1,1 @@
+"""The wiring: threads, sockets and the clock, around one pipeline."""

@@ -1,0 +1,71 @@
+"""`restart-loss demo`: a recording takes the place of the cluster, and all else is as in `run`."""
+
+import re
+import time
+from datetime import datetime, timedelta
+from math import ceil
+from pathlib import Path
+from typing import TextIO
+
+import msgspec
+from msgspec.structs import replace
+
+from restart_loss.config import Settings
+from restart_loss.ledger.ledger import Scope
+from restart_loss.outputs.shapes import everything_json
+from restart_loss.outputs.terminal import summary
+from restart_loss.pipeline.pipeline import TICK
+from restart_loss.recording import read_recording
+from restart_loss.records import LogLines, Record, WatchEvent
+from restart_loss.service.core import Core
+from restart_loss.service.keeper import Keeper
+from restart_loss.service.logs import start_logging
+from restart_loss.service.web import Web
+
+_TIMESTAMP = re.compile(rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
+ENDED_SECONDS_AGO = 15
+
+
+def run_demo(recording: Path, settings: Settings, out: TextIO) -> None:
+    start_logging("error")
+    core = Core(settings)
+    core.stop_on_signals()
+    web = Web(core)
+    keeper = Keeper(core, "sqlite://", Scope("demo"))
+    _feed_as_just_past(core, list(read_recording(recording, print)))
+    keeper.start()
+    core.tick()
+    with core.lock:
+        core.pipeline.docket.report(everything=True)
+        result = everything_json(core.pipeline.docket)
+    web.start()
+    core.ready.set()
+    print("A real recording of the example service, rolled while it was working on a job:\n", file=out)
+    print(summary(result), file=out)
+    print(
+        f"\nMetrics: {web.metrics_url}/metrics\nRuns:    {web.api_url}/api/v1/runs\nCtrl-C stops.", file=out, flush=True
+    )
+    core.run()
+    web.stop()
+    keeper.stop()
+
+
+def _feed_as_just_past(core: Core, records: list[Record]) -> None:
+    """Moves the recording in time, so that the gauges of the last 15 minutes show it."""
+    shift = ceil(time.time() - ENDED_SECONDS_AGO - records[-1].seen_at)
+    clock = records[0].seen_at + shift
+    for record in records:
+        while clock + TICK <= record.seen_at + shift:
+            core.pipeline.tick(clock := clock + TICK)
+        core.feed(_shifted(record, shift))
+
+
+def _shifted(record: Record, seconds: int) -> Record:
+    def later(match: re.Match[bytes]) -> bytes:
+        return (datetime.fromisoformat(match[0].decode()) + timedelta(seconds=seconds)).isoformat().encode()
+
+    if isinstance(record, LogLines):
+        record = replace(record, data=_TIMESTAMP.sub(later, record.data))
+    elif isinstance(record, WatchEvent):
+        record = replace(record, object=msgspec.Raw(_TIMESTAMP.sub(later, bytes(record.object))))
+    return replace(record, seen_at=record.seen_at + seconds)

@@ -1,0 +1,73 @@
+"""Serves the metrics address and the API address, from one thread."""
+
+import asyncio
+import socket
+import threading
+
+import uvicorn
+from fastapi import FastAPI
+
+from restart_loss.config.address import host_and_port
+from restart_loss.errors import UserError
+from restart_loss.outputs.api.app import api_app
+from restart_loss.outputs.scrape import metrics_app
+from restart_loss.service.core import Core
+from restart_loss.sources.otlp.receiver import router as otlp_router
+
+
+class Web:
+    """Takes its ports when it is made, so that one in use is reported before anything starts."""
+
+    def __init__(self, core: Core) -> None:
+        settings, pipeline = core.settings, core.pipeline
+        api = api_app(settings, pipeline.docket, pipeline.health, core.lock)
+        api.include_router(otlp_router(core.emit))
+        metrics = metrics_app(pipeline.docket, pipeline.health, lambda: core.is_judging, core.ready.is_set)
+        self._metrics_socket = _listen(settings.metrics_address, "--metrics-address")
+        try:
+            self._api_socket = _listen(settings.api_address, "--api-address")
+        except UserError:
+            self._metrics_socket.close()
+            raise
+        self._servers = [(_server(metrics), self._metrics_socket), (_server(api), self._api_socket)]
+
+    @property
+    def metrics_url(self) -> str:
+        return _url(self._metrics_socket)
+
+    @property
+    def api_url(self) -> str:
+        return _url(self._api_socket)
+
+    def start(self) -> None:
+        async def serve() -> None:
+            await asyncio.gather(*(server.serve([listener]) for server, listener in self._servers))
+
+        threading.Thread(target=lambda: asyncio.run(serve()), name="web", daemon=True).start()
+
+    def stop(self) -> None:
+        for server, _ in self._servers:
+            server.should_exit = True
+
+
+def _server(app: FastAPI) -> uvicorn.Server:
+    return uvicorn.Server(
+        uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none", proxy_headers=False)
+    )
+
+
+def _listen(address: str, flag: str) -> socket.socket:
+    host, port = host_and_port(address)
+    try:
+        if not host and socket.has_dualstack_ipv6():
+            return socket.create_server(("", port), family=socket.AF_INET6, dualstack_ipv6=True)
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0].lower()
+        raise UserError(f"cannot listen on {address} ({cause}): give {flag} another address") from None
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = "localhost" if host in ("::", "0.0.0.0") else f"[{host}]" if ":" in host else host
+    return f"http://{host}:{port}"
