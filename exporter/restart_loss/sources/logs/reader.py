@@ -162,5 +162,5 @@ class LogReader(Reader):
 
 
 def is_ignored(pod: Pod, container: str) -> bool:
-    ignored = [name.strip() for name in pod.annotations.get("restart-loss/ignore", "").split(",")]
+    ignored = [name.strip() for name in pod.annotations.get("restart-loss/ignore", "").split(",") if name.strip()]
     return container == "restart-loss" or container in ignored or ignored == ["true"]

@@ -29,6 +29,7 @@ class Scanner:
         self._awake = [each for each in self.formats if each.awake]
         self._rich = RichText()
         self._pass_on = pass_on
+        self._line = b""
         self._stamp = self._at = -inf
         self.latest = -inf  # The latest time of a line or request that was read.
         self.lag = 0.0  # How far the reader's clock was ahead of that, when it came.
@@ -36,7 +37,11 @@ class Scanner:
     def scan(self, data: bytes) -> None:
         find, rich, patterns, stream = data.find, self._rich, self.rules.patterns, self.stream
         for start in sorted(self._candidates(data)):
-            stamp, _, text = data[start : find(b"\n", start)].decode("utf-8", "replace").partition(" ")
+            line = data[start : find(b"\n", start)]
+            if line == self._line:  # The same words in the same nanosecond: one line, delivered twice.
+                continue
+            self._line = line
+            stamp, _, text = line.decode("utf-8", "replace").partition(" ")
             try:
                 at = _parse_time(stamp).timestamp()
             except (ValueError, OverflowError):
@@ -146,7 +151,7 @@ class Scanner:
                 each.read(message, fields or {}, at)
 
     def _read_request(self, request: Request, at: float) -> None:
-        if request.upstream is not None or (self.helper and request.common_format):
+        if request.upstream is not None or (self.helper and request.common_format and not self.stream.subject.serves):
             self._pass_on(self, request, at)
         else:
             self.answer(request, at)

@@ -61,6 +61,7 @@ class Subject:
     uid: str
     container: str
     names_runs: bool = False  # It logs the ids of the runs that it takes.
+    serves: bool = False  # It is known to be an application server.
     missed_sweeps: int = 0
     hints: set[HintKind] = field(default_factory=set)
     streams: list["Stream"] = field(default_factory=list)

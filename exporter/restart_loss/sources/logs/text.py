@@ -11,6 +11,7 @@ Fields = dict[str, Any]
 COLOUR = re.compile(r"\x1b(?:\[[0-9;:]{0,40}[A-Za-z]|\]8;[^\x1b]{0,2000}\x1b\\)")
 MAX_PREFIX = 300
 
+_MAX_PHRASE_END = 2500
 _decode = msgspec.json.Decoder(dict).decode
 _LOGFMT_PAIR = re.compile(r' *+([\w.@-]++)=(?:"((?:[^"\\]++|\\.)*+)"|([^ "]*+))')
 _ESCAPE = re.compile(r"\\([\"\\])")
@@ -28,7 +29,7 @@ def is_logger_prefix(prefix: str) -> bool:
 
 def said(phrase: re.Pattern[str], message: str) -> re.Match[str] | None:
     """Finds the phrase at the start of the message, or behind a logger's prefix."""
-    found = phrase.search(message)
+    found = phrase.search(message, 0, _MAX_PHRASE_END)
     return found if found and is_logger_prefix(message[: found.start()]) else None
 
 

@@ -10,6 +10,7 @@ _QUOTED = re.compile(r'([^"]{0,300}+)"([A-Z]{3,7}+) ([^ "]++) HTTP/[\d.]++" (\d{
 # morgan's dev, tiny and short formats, and the LangGraph server.
 _BARE = re.compile(r"(?<![^ ])(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) (/[^ ]*+) (?:HTTP/[\d.]++ )?(\d{3})(?![^ ])")
 _GIN = re.compile(r'\[GIN\] [^|]{0,40}+\| *+(\d{3}) *+\|[^|]{0,40}+\|[^|]{0,60}+\| *+([A-Z]{3,7}) ++"?([^ "]++)')
+_MAX_BARE_END = 8192
 
 _HEADER = r'"(?:[^"\\]++|\\.)*+"'
 _COMBINED = rf" [\d-]++ {_HEADER} {_HEADER}"
@@ -27,7 +28,7 @@ def request_in(text: str) -> Request | None:
         return request
     if found := _GIN.match(text):
         return Request(found[2], found[3], int(found[1]))
-    if (found := _BARE.search(text)) and is_logger_prefix(text[: found.start()]):
+    if (found := _BARE.search(text, 0, _MAX_BARE_END)) and is_logger_prefix(text[: found.start()]):
         return Request(found[1], found[2], int(found[3]))
     return None
 

@@ -40,7 +40,7 @@ class Mcp(Format):
         self._has_ended = False
         self._stopping = False
         self._unanswered: deque[tuple[float, str]] = deque(maxlen=1000)
-        self._refusals: deque[tuple[float, int]] = deque()
+        self._refusals: deque[tuple[float, int]] = deque(maxlen=10_000)
         self._ends: deque[tuple[float, str]] = deque(maxlen=100)
 
     def read(self, message: str, fields: Fields, at: float) -> None:

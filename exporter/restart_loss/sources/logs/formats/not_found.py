@@ -3,7 +3,7 @@
 import re
 
 from restart_loss.sources.logs.formats.base import Format
-from restart_loss.sources.logs.text import Fields, whole_number
+from restart_loss.sources.logs.text import MAX_PREFIX, Fields, whole_number
 
 # Only the bare phrase: libraries write longer ones, such as "not found in store", of healthy runs.
 _SAYS = re.compile(
@@ -15,7 +15,7 @@ class NotFoundMessage(Format):
     signs = (b" not found",)
 
     def read(self, message: str, fields: Fields, at: float) -> None:
-        found = _SAYS.search(message) if fields else None
+        found = _SAYS.search(message, 0, MAX_PREFIX + 50) if fields else None
         if found is None or fields.get("level") in ("debug", "DEBUG", "trace", 10, 20):
             return
         noun = found[1].lower()

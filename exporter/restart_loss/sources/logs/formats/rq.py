@@ -18,9 +18,10 @@ _FAILED = re.compile(
     rf"(?:\[Job |job )({_ID})\]?: exception raised"
     rf"|StartedJobRegistry cleanup: (?:Moving job )?({_ID}) (?:Moved )?to FailedJobRegistry"
     rf"|[Mm]oving job ({_ID}) to FailedJobRegistry"
-    rf"|[Jj]ob ({_ID}) stopped by user"
+    rf"|[Jj]ob ({_ID}) (?:stopped by user|failed \(|has exceeded maximum retry)"
     r"|Moving job to FailedJobRegistry"
 )
+_IDLE = re.compile(r"Worker ([^ ]{1,200}): (?:stopping on request|cleaning registries|done, quitting)")
 _JOB_ID = re.compile(_ID)
 
 
@@ -41,6 +42,8 @@ class Rq(Format):
             if job:
                 self._close(job)
                 self.stream.see(at, job, "failed", "worker")
+        elif found := said(_IDLE, message):
+            self._end_earlier(found[1], at)
         elif found := said(_NAMED, message) or _NAMELESS.match(message):
             self._read_job(found["worker"], found["queue"], message[found.end() :], at)
 
@@ -60,11 +63,15 @@ class Rq(Format):
             worker and not self._queues and (call.endswith(")") or _UUID.fullmatch(job))
         ):
             return
-        # A worker runs one job at a time, and not every version logs the id of one that failed.
-        if (earlier := self._busy.get(worker)) and earlier != job:
-            self.stream.see(at, earlier, "failed", "worker")
+        if self._busy.get(worker) != job:
+            self._end_earlier(worker, at)
         self._busy.put(worker, job)
         self.stream.see(at, job, "started", "worker")
+
+    def _end_earlier(self, worker: str, at: float) -> None:
+        """A worker runs one job at a time, and does not log the id of every one that fails or is put back."""
+        if earlier := self._busy.pop(worker, None):
+            self.stream.see(at, earlier, "failed", "worker")
 
     def _close(self, job: str) -> None:
         for worker in [worker for worker, running in self._busy.items() if running == job]:

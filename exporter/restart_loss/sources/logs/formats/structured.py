@@ -3,7 +3,14 @@
 import re
 
 from restart_loss.sources.logs.request import Request
-from restart_loss.sources.logs.text import Fields, is_logger_prefix, json_fields, logfmt_fields, whole_number
+from restart_loss.sources.logs.text import (
+    MAX_PREFIX,
+    Fields,
+    is_logger_prefix,
+    json_fields,
+    logfmt_fields,
+    whole_number,
+)
 
 _METHOD = ("method", "request_method", "requestMethod", "RequestMethod", "http_method", "verb")
 _PATH = ("originalUrl", "request_uri", "RequestPath", "path", "uri", "target", "request_path", "requestUrl", "url")
@@ -17,7 +24,7 @@ _FIELDS_START = re.compile(r'(?<![^ \t])(?:\{"|[\w.]{1,40}+=)')
 
 def fields_behind_prefix(text: str) -> Fields | None:
     """The fields of a console logger, which writes them after its time, level and message."""
-    found = _FIELDS_START.search(text)
+    found = _FIELDS_START.search(text, 0, MAX_PREFIX + 50)
     if found is None or not is_logger_prefix(text[: found.start()]):
         return None
     return json_fields(text[found.start() :]) if found[0] == '{"' else logfmt_fields(text, found.start())

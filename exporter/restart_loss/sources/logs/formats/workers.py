@@ -87,7 +87,7 @@ class Workers(Format):
                     self._tell(pid, end)
 
     def recall(self, body: dict[str, Any]) -> None:
-        self.awake = True
+        self.awake = self.stream.subject.serves = True
         self._stopping = bool(body.get("stopping"))
         for pid in body.get("live", ()):
             self._live.put(pid, None)
@@ -101,6 +101,7 @@ class Workers(Format):
             return
         if not self._live and not self._gone:
             self._server = at, server
+        self.stream.subject.serves = True
         self._stopping = False
         self._gone.pop(pid, None)
         self._live.put(pid, None)

@@ -1,0 +1,98 @@
+import json
+
+import pytest
+
+from restart_loss.evidence import Particulars, Sighting
+from tests.logs.reading import APP, START, Reading, told, uvicorn
+
+EVENT = '{"restart_loss": "started", "run": "j1"}'
+
+
+def read(**fields):
+    (seen,) = Reading().log(json.dumps({"run": "j1", **fields})).all(Sighting)
+    return seen
+
+
+def test_every_field_is_read():
+    assert read(restart_loss="step", step=6, tokens=1200, pid=7) == Sighting(
+        APP, START, "j1", "step", "events", "app", worker=7, step=6, tokens=1200
+    )
+    started = read(restart_loss="started", workflow="w", parent=4, replay_of="r", input="s3://i", effects="reported")
+    assert started.about == Particulars("w", "4", "r", "s3://i", effects_reported=True)
+    assert read(restart_loss="effect", tool="mail", idempotency_key=7).about == Particulars(
+        tool="mail", idempotency_key="7"
+    )
+    assert read(restart_loss="checkpoint", scope="session", ttl=9).about == Particulars(session_scope=True, ttl=9)
+    assert read(restart_loss="checkpoint").about == Particulars()
+
+
+@pytest.mark.parametrize("wrong", [[1], {}, True, None, "", float("nan")])
+@pytest.mark.parametrize("kind", ["started", "step", "checkpoint", "effect"])
+def test_fields_of_a_wrong_type_are_ignored(kind, wrong):
+    fields = dict.fromkeys(["step", "tokens", "pid", "ttl", "tool", "parent", "scope", "input", "effects"], wrong)
+    assert read(restart_loss=kind, **fields) == Sighting(APP, START, "j1", kind, "events", "app")
+
+
+@pytest.mark.parametrize(("run", "text"), [(42, "42"), (0, "0"), (42.0, "42"), (10**30, str(10**30)), ("é ü", "é ü")])
+def test_ids_become_text(run, text):
+    assert read(restart_loss="started", run=run).run == text
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        EVENT + "\r",
+        f"  {EVENT}  ",
+        f"\x1b[32m{EVENT}\x1b[0m",
+        f"INFO:app.jobs:{EVENT}",
+        f"2026/03/03 14:21:05 /app/main.go:12: {EVENT}",
+        f"[2026-03-03] {{task.py:12}} INFO - {EVENT}",
+        f"2026-03-03T14:21:05Z\tINFO\tjob began\t{EVENT}",
+        f"level=info msg={json.dumps(EVENT)}",
+        '{"level": 30, "req": {"url": "/x"}, "run": "j1", "restart_loss": "started", "msg": "go"}',
+        json.dumps({"level": "info", "message": EVENT}),
+        json.dumps({"record": {"extra": json.loads(EVENT)}}),
+        b'{"restart_loss": "started", "run": "j1", "note": "\xff\xfe"}',
+        '{"restart_loss": "started", "run": "j1", "workflow": "\\ud800"}',
+    ],
+)
+def test_loggers_may_wrap_an_event(line):
+    assert told(line) == ["started j1"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        uvicorn(f"GET /{EVENT}", 404),
+        f'1.2.3.4 - - [03/Mar/2026:14:21:05 +0000] "GET / HTTP/1.1" 200 2 "-" "{EVENT}"',
+        f"Not Found: /x {EVENT}",
+        f"Not Found: /a.py:1 {EVENT}",
+        f"GET /x?{EVENT} 404 1.2 ms - 25",
+        json.dumps({"req": {"query": json.loads(EVENT), "headers": {"user-agent": EVENT}}}),
+        f"level=info agent={json.dumps(EVENT)}",
+    ],
+)
+def test_a_callers_text_is_no_event(line):
+    assert told(line) == []
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ('{"restart_loss": "begun", "run": "j1"}', "bad_event_line"),
+        ('{"restart_loss": ["started"], "run": "j1"}', "bad_event_line"),
+        ('{"restart_loss": "started"}', "bad_event_line"),
+        ('{"restart_loss": "started", "run": true}', "bad_event_line"),
+        ('{"restart_loss": "started", "run": "j', "bad_event_line"),
+        ("{'restart_loss': 'started', 'run': 'j1'}", "bad_event_line"),
+        ('{"restart_loss": "started", "run": "a\\u0000b"}', "bad_id"),
+        (json.dumps({"restart_loss": "started", "run": "x" * 257}), "long_id"),
+    ],
+)
+def test_a_bad_line_is_counted_and_stops_nothing(line, reason):
+    reading = Reading().log(line, EVENT)
+    assert (reading.told(), reading.dropped) == (["started j1"], {reason: 1})
+
+
+def test_a_not_found_needs_no_id():
+    assert told('{"restart_loss": "not_found"}') == ["not_found"]

@@ -1,0 +1,41 @@
+"""The shipped filter must keep every line that the reader would have used."""
+
+import re
+
+import pytest
+import re2
+import yaml
+
+from restart_loss.evidence import Death, Sighting
+from restart_loss.sources.logs.routes import COLLECTIONS
+from tests.captures.wrapping import NAMES, capture
+from tests.logs.reading import START, Reading, stamped, uvicorn
+from tests.programs import ROOT
+
+
+def collector_filter():
+    config = yaml.safe_load((ROOT / "k8s/collector/config.yaml").read_text())
+    _, dropping = config["receivers"]["filelog/restart_loss"]["operators"]
+    return re2.compile("|".join(re.findall(r"body matches '([^']*)'", dropping["expr"])).replace("\\\\", "\\"))
+
+
+KEPT = collector_filter()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_filter_changes_no_evidence(name):
+    for life in capture(name)["lives"]:
+        lines = [(line, stamped(START + index / 1000, line)) for index, line in enumerate(life["log"].splitlines())]
+        whole = Reading().raw(b"".join(data for _, data in lines))
+        filtered = Reading().raw(b"".join(data for line, data in lines if KEPT.search(line)))
+        assert filtered.all(Sighting | Death) == whole.all(Sighting | Death)
+
+
+def test_the_filter_keeps_event_lines_and_every_default_route():
+    assert KEPT.search('{"restart_loss": "step", "run": "1"}')
+    assert all(KEPT.search(uvicorn(f"GET /{name}/1", 200)) for name in COLLECTIONS)
+
+
+@pytest.mark.parametrize("line", [uvicorn("GET /healthz", 200), uvicorn("GET /items/7", 404), "cache warmed in 12 ms"])
+def test_the_filter_drops_other_lines(line):
+    assert not KEPT.search(line)
