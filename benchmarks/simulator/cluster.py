@@ -157,6 +157,7 @@ class Cluster:
             self._disrupt(pod, "DeletionByPodGC", "PodGC: node no longer exists")
             self._kubelet.mark_deleted(pod, 0)
             self._api.pod(pod, gone=True)
+        pod.written_off_at = world.now
         self._launch_successor(pod)
 
     def _fail_probe(self, pod: Pod) -> Activity:

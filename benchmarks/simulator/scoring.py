@@ -127,7 +127,7 @@ class Scorer:
             for outcome in OTHER_OUTCOMES:
                 self._score.count("outcome", outcome, true=was == outcome, reported=said == outcome)
             if was != said and {was, said} & {*OTHER_OUTCOMES, "pending"}:
-                gap = " (a log has a gap)" if any(c.has_gap for pod in world.pods for c in pod.containers) else ""
+                gap = " (a log has a gap)" if truth.has_gap(world) else ""
                 self._note("Wrong outcome", f"{was or 'no harm'} reported as {said or 'nothing'}{gap}", run)
 
     def _note(self, what: str, why: str, subject: str) -> None:

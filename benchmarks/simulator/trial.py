@@ -1,5 +1,6 @@
 """Puts incidents through the product's replay, and adds up their scores."""
 
+import logging
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
@@ -11,7 +12,7 @@ from tests.replaying import replay
 def try_incident(seed: int, index: int) -> Score:
     world, records = simulate(seed, index)
     try:
-        result = replay(records)
+        result = replay(records)  # type: ignore[no-untyped-call]
     except Exception as error:
         error.add_note(f"To get the recording: python -m benchmarks.simulator --seed {seed} --dump {index} FILE")
         raise
@@ -20,7 +21,8 @@ def try_incident(seed: int, index: int) -> Score:
 
 def try_incidents(seed: int, incidents: int, processes: int | None = None) -> Score:
     total = Score()
-    with ProcessPoolExecutor(processes) as pool:
+    # The product warns of every simulated outage.
+    with ProcessPoolExecutor(processes, initializer=logging.disable, initargs=(logging.WARNING,)) as pool:
         for score in pool.map(partial(try_incident, seed), range(incidents), chunksize=20):
             total.add(score)
     return total

@@ -43,17 +43,21 @@ def why_not_lost(world: World, run: str, blamed: Death | None) -> str:
 def why_missed(world: World, run: str, death: Death) -> str:
     """The first thing, if any, that kept a loss out of the recording."""
     if death.container.has_gap:
-        return IN_GAP
+        return "its node was lost, which leaves a reported gap" if death.cause == "node_lost" else IN_GAP
     if world.scenario.kind == "events":
-        return "other"
+        return "another process's log has a reported gap" if has_gap(world) else "other"
     answers = [answer for answer in world.answers if answer.job == run]
     if not any(not answer.found and answer.at >= death.began_at for answer in answers):
         return "nobody asked for it after the death"
     if any(not answer.found and answer.at < death.began_at for answer in answers):
         return "misrouting had already made it not found"
-    if not any(line.delivered and run in line.text for line in death.container.lines):
+    if not any(line.delivered and line.at <= death.at and run in line.text for line in death.container.lines):
         return "its process never logged the id"
     return "other"
+
+
+def has_gap(world: World) -> bool:
+    return any(container.has_gap for pod in world.pods for container in pod.containers)
 
 
 def restart_counted(world: World) -> bool:

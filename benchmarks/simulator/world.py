@@ -37,6 +37,7 @@ class Pod:
     containers: list[Container] = field(default_factory=list)
     takes_traffic: bool = False
     logs_gone_at: float | None = None
+    written_off_at: float | None = None  # When the control plane gave up on its node.
     # What the API says of it, which may lag behind the truth.
     phase: str = "Pending"
     state: Json = field(default_factory=lambda: {"waiting": {"reason": "ContainerCreating"}})
