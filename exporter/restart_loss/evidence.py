@@ -220,7 +220,9 @@ class Sighting(Fact, frozen=True):
         if not self.repeats:
             return max(self, other, key=lambda seen: (len(encoded := _encoded(seen)), encoded))
         first, last = min(self.at, other.at), max(self.last, other.last)
-        return replace(self, at=first, until=last if last > first else None)
+        alike = (self.step, self.tokens, self.about) == (other.step, other.tokens, other.about)
+        base = self if alike else max(self, other, key=lambda seen: _encoded(replace(seen, at=0.0, until=None)))
+        return replace(base, at=first, until=last if last > first else None)
 
 
 class Replicas(Fact, frozen=True):

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from msgspec.structs import replace
+
 from restart_loss.docket import retention
 from restart_loss.docket.file import CaseFile, Entry
 from restart_loss.docket.hearing import Hearing
@@ -170,6 +172,9 @@ class Docket:
             if fact.kind == "not_found":
                 return self._shed(file, fact)
             retention.trim_accepted(file)
+        if isinstance(fact, Death) and self._is_forgotten(file, fact) and fact.worker is None:
+            known = case.processes.get(fact.process)
+            fact = replace(known, ended_at=fact.at) if known else fact
         if self._is_forgotten(file, fact) or not (case.add_fact(fact) if stored else file.keep(fact)):
             return None
         if isinstance(fact, Memo):

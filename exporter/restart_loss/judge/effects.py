@@ -43,7 +43,13 @@ def began_again(stake: Stake) -> bool:
 def repeated_tools(stake: Stake) -> tuple[str, ...]:
     """Calls that no checkpoint covered and that were made again. A call under the same key is not a repeat."""
     standing = stake.standing
-    since = standing.checkpoint.at if standing.checkpoint and not began_again(stake) else standing.turn_began_at
+    since = standing.turn_began_at
+    if (saved := standing.checkpoint) and not began_again(stake):
+        # A checkpoint that is saved in the background is announced after later steps have begun.
+        saved_steps = (
+            s.at for s in stake.before if s.kind == "step" and s.step == saved.step and since <= s.at <= saved.at
+        )
+        since = saved.at if saved.step is None else max(saved_steps, default=saved.at)
     made = [seen for seen in stake.before if seen.kind == "effect" and seen.at >= since]
     repeats = []
     for seen in stake.later:

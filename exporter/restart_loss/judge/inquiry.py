@@ -23,6 +23,7 @@ class Inquiry:
         self.now = now
         self._successors: dict[tuple[Workload, str], Successors] = {}
         self._replaced_at: dict[str, float | None] = {}
+        self._windows: dict[str, Stretch] = {}
         self._shared: dict[str, bool] = {}
         self._declared: dict[Workload, float | None] = {}
 
@@ -76,9 +77,14 @@ class Inquiry:
         return after_running(start, settle_time, self._outages)
 
     def restart_window(self, death: Death) -> Stretch:
-        replaced_at = self._replaced(death)
-        latest = max(death.began_at + LONGEST_RESTART_WINDOW, death.at + AFTER_RESTART)
-        return death.began_at, latest if replaced_at is None else min(replaced_at + AFTER_RESTART, latest)
+        if death.id not in self._windows:
+            replaced_at = self._replaced(death)
+            end = max(death.began_at + LONGEST_RESTART_WINDOW, death.at + AFTER_RESTART)
+            if replaced_at is not None:
+                serving_at = self._successors[death.workload, death.container].serving_again_at(death) or 0
+                end = min(max(replaced_at, serving_at if serving_at < end else 0) + AFTER_RESTART, end)
+            self._windows[death.id] = death.began_at, end
+        return self._windows[death.id]
 
     def awaits_last_lines(self, death: Death) -> bool:
         """Whether the line that ends a run may be still on its way."""

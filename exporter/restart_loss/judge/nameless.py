@@ -5,7 +5,7 @@ from collections import Counter
 from functools import cached_property
 
 from restart_loss.evidence import Death, Hint, Sighting
-from restart_loss.judge.inquiry import Inquiry
+from restart_loss.judge.inquiry import AFTER_RESTART, Inquiry
 from restart_loss.judge.policy import HOUR, SKEW, SLACK
 from restart_loss.judge.spans import Stretch, contains, united
 
@@ -55,6 +55,12 @@ class Nameless:
             strangers = [seen for seen in first_misses if seen.at >= start and seen.run in self._case.strangers]
             orphans |= self._share_out(strangers, deaths) if strangers else {}
         return orphans
+
+    def has_waited_for_orphans(self, death: Death) -> bool:
+        """Until the window has closed, another id may show that they are a scanner's."""
+        inquiry = self._inquiry
+        settled_at = inquiry.settled_at(death, inquiry.settle_time(death.workload))
+        return inquiry.now >= max(settled_at, inquiry.restart_window(death)[1] - AFTER_RESTART + inquiry.policy.settle)
 
     def _share_out(self, strangers: list[Sighting], deaths: list[Death]) -> dict[str, Death]:
         """Empty when there are more ids than jobs, since then nothing tells which are real."""

@@ -54,7 +54,7 @@ def explain_nameless(inquiry: Inquiry, nameless: Nameless) -> Iterator[tuple[Sig
 
 def _of_stranger(inquiry: Inquiry, nameless: Nameless, seen: Sighting) -> Explained:
     if death := nameless.orphans.get(seen.run):
-        unsettled = inquiry.now < inquiry.settled_at(death, inquiry.settle_time(death.workload))
+        unsettled = not nameless.has_waited_for_orphans(death)
         return Explained(seen.workload, max(seen.at, death.began_at), "restart", unsettled)
     held = _is_fresh(inquiry, seen) or seen.at >= _terminating_since(inquiry)
     return Explained(seen.workload, seen.at, "unknown_id", held)

@@ -23,7 +23,6 @@ ORPHAN = Finding(
     "lost", "The dead process accepted a job without logging its id, and this id was not found just after.", "inferred"
 )
 STRANDED = Finding("stranded", "It has a durable checkpoint, and nothing has picked it up.")
-ONLY_ANSWERED_FOR = Finding("stranded", "Its record outlived the process, and nothing has picked it up.")
 RESUMED = Finding("resumed", "Another process went on with it.")
 RESTARTED = Finding("redone", "It began again from the start.")
 REPEATED = Finding("redone", "It went on, and repeated a side effect.")
@@ -49,7 +48,7 @@ def finding_for(inquiry: Inquiry, nameless: Nameless, stake: Stake) -> Finding |
     if durable:
         return STRANDED
     if stake.nature == "work":
-        return ONLY_ANSWERED_FOR if _answered_for_by_a_peer(inquiry, stake) else SILENT
+        return SILENT
     if stake.may_be_elsewhere:
         return None
     if stake.standing.start and nameless.began_with(stake.death):
@@ -84,22 +83,15 @@ def _went_on(inquiry: Inquiry, stake: Stake) -> Finding | None:
 def _may_have_ended_unseen(inquiry: Inquiry, stake: Stake) -> bool:
     if any(seen.source == "store" for seen in stake.before):
         return False
-    hides_the_end = inquiry.has_gap(stake.death.process, stake.standing.turn_began_at)
-    return hides_the_end or (stake.nature == "work" and inquiry.has_gap_after(stake.death, stake.settled_at))
+    death = stake.death
+    hides_the_end = any(
+        # A lost node's log always breaks off, and that silence is the death itself.
+        gap.until >= stake.standing.turn_began_at and not (death.cause == "node_lost" and gap.reason == "unreadable")
+        for gap in inquiry.case.gaps_in.get(death.process, ())
+    )
+    return hides_the_end or (stake.nature == "work" and inquiry.has_gap_after(death, stake.settled_at))
 
 
 def _was_abandoned(stake: Stake) -> bool:
     idle = stake.death.at - max(seen.last for seen in stake.before)
     return stake.standing.pause is None and idle > ABANDONED_AFTER
-
-
-def _answered_for_by_a_peer(inquiry: Inquiry, stake: Stake) -> bool:
-    """A store's row is there either way, so only a run that no store shows gains anything from such an answer."""
-    death = stake.death
-    return not any(seen.source == "store" for seen in stake.before) and any(
-        seen.kind == "alive"
-        and seen.workload == death.workload
-        and seen.last > death.at
-        and seen.process != death.process
-        for seen in inquiry.case.runs[stake.run]
-    )

@@ -14,7 +14,9 @@ class Answer(NamedTuple):
 
 
 def answers_for_others(sightings: Sequence[Sighting]) -> Iterator[Answer]:
-    known = [seen for seen in sightings if seen.process and seen.kind not in ("not_found", "ended")]
+    # Some servers answer any DELETE with success, so one that follows a not-found shows nothing.
+    missed = any(seen.kind == "not_found" for seen in sightings[: _first_ending(sightings)])
+    known = [s for s in sightings if s.process and s.kind != "not_found" and not (missed and s.kind == "ended")]
     starters = {seen.process for seen in known if seen.kind == "started"}
     # Every replica answers for /jobs/summary, so an id has to look like one or be seen to start.
     if not known or not (starters or any(character.isdigit() for character in known[0].run)):
@@ -25,7 +27,8 @@ def answers_for_others(sightings: Sequence[Sighting]) -> Iterator[Answer]:
         same_workload = seen.workload == origin.workload or any(
             other.workload == seen.workload and other.process != seen.process for other in known
         )
-        if seen.kind == "alive" and same_workload and seen.process != origin.process and seen.process not in starters:
+        answered = seen.kind == "alive" or (seen.kind == "ended" and seen.source in ("access", "proxy"))
+        if answered and same_workload and seen.process != origin.process and seen.process not in starters:
             yield Answer(origin, seen)
 
 
@@ -50,6 +53,10 @@ def shared_lately(case: Case, now: float) -> bool:
         for run in case.travelled
         for _, second in answers_for_others(case.runs[run])
     )
+
+
+def _first_ending(sightings: Sequence[Sighting]) -> int:
+    return next((index for index, seen in enumerate(sightings) if seen.kind == "ended"), 0)
 
 
 def _outlived_a_lone_worker(case: Case, process: str) -> bool:

@@ -85,9 +85,13 @@ def _owned(
     if one_of_several and later and later[0].process == death.process and later[0].kind not in OPENINGS:
         return None  # Another worker has it.
 
+    not_founds = _tied_not_founds(inquiry, sightings, death)
+
     def is_before(seen: Sighting) -> bool:
         if _is_in(seen, death):
             return True
+        if seen.kind == "ended" and any(missed.at <= seen.at for missed in not_founds):
+            return False  # A caller tidying up after the loss.
         if seen.kind in CLOSINGS or not seen.process:
             return seen.at <= death.at + SLACK and (seen not in later or seen.at <= death.began_at)
         return seen.at <= last_here and seen not in later
@@ -97,7 +101,6 @@ def _owned(
     if standing.closing or _already_missing(inquiry, sightings, own, nature, death):
         return None
     settled_at = inquiry.settled_at(death, inquiry.settle_time(death.workload, before if nature == "work" else ()))
-    not_founds = _tied_not_founds(inquiry, sightings, death)
     if one_of_several:
         not_founds = [seen for seen in not_founds if seen.at <= settled_at]
     return Stake(

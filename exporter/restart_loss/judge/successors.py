@@ -29,6 +29,11 @@ class Successors:
         time = max(death.at, min(self._full_strength_from(death.at), self._heir_ready_at(death)))
         return time if time <= death.at + LONGEST_WAIT_FOR_SUCCESSOR else None
 
+    def serving_again_at(self, death: Death) -> float | None:
+        """When a process that outlives the death was first Ready. It differs after a scale to zero and back."""
+        times = (ready_at for ready_at, _, process in self._ready if self._left_at(process) > death.at)
+        return next(times, None)
+
     def _heir_ready_at(self, death: Death) -> float:
         same_pod = death.in_place or death.workload.kind == "StatefulSet"
         dead = self._case.processes.get(death.process)

@@ -18,7 +18,9 @@ Judged = tuple[Stake, Finding]
 def verdicts_on_tree(inquiry: Inquiry, nameless: Nameless, root: str) -> list[Verdict]:
     if root in inquiry.case.strangers:
         death = nameless.orphans.get(root)
-        return [_on_orphan(inquiry, root, death)] if death else []
+        if death is None:
+            return []
+        return [_on_orphan(inquiry, root, death, ORPHAN if nameless.has_waited_for_orphans(death) else PENDING)]
     by_death: defaultdict[str, list[Judged]] = defaultdict(list)
     resting: set[str] = set()
     for run in inquiry.case.tree(root):
@@ -83,9 +85,7 @@ def _on_tree(inquiry: Inquiry, root: str, judged: list[Judged]) -> Verdict:
     )
 
 
-def _on_orphan(inquiry: Inquiry, run: str, death: Death) -> Verdict:
-    settled = inquiry.now >= inquiry.settled_at(death, inquiry.settle_time(death.workload))
-    finding = ORPHAN if settled else PENDING
+def _on_orphan(inquiry: Inquiry, run: str, death: Death, finding: Finding) -> Verdict:
     return Verdict(
         workload=death.workload,
         at=inquiry.now,

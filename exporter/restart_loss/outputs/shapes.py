@@ -6,7 +6,7 @@ import msgspec
 
 from restart_loss.docket.docket import Docket
 from restart_loss.docket.report import Report
-from restart_loss.evidence import Death, Verdict, Workload
+from restart_loss.evidence import Counter, Death, Verdict, Workload
 
 Json = dict[str, Any]
 
@@ -75,8 +75,16 @@ def report_json(report: Report, now: float) -> Json:
         "checkpoint_lag": report.checkpoint_lag(now),
         "step_interval": report.step_interval,
         "correlation": report.correlation._asdict() if report.correlation else None,
-        "not_founds": {labels[0]: int(count) for labels, count in report.counters.get("not_founds", {}).items()},
+        "verdicts": _by_first_label(report, "runs"),
+        "not_founds": _by_first_label(report, "not_founds"),
     }
+
+
+def _by_first_label(report: Report, counter: Counter) -> dict[str, int]:
+    totals: dict[str, int] = {}
+    for labels, count in report.counters.get(counter, {}).items():
+        totals[labels[0]] = totals.get(labels[0], 0) + int(count)
+    return totals
 
 
 def workload_json(workload: Workload) -> Json:

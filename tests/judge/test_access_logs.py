@@ -1,0 +1,168 @@
+"""What can and cannot be concluded when all that is logged is who answered for an id."""
+
+import pytest
+
+from tests.judge.scene import one_pod, two_pods
+
+
+def polled():
+    return one_pod().answers(5, "a", "j1", 200)
+
+
+def test_alive_and_then_not_found_is_a_loss_and_counts_once():
+    scene = polled().replaces(10, "a", "b")
+    for second in range(12, 40):
+        scene.answers(second, "b", "j1", 404)
+    assert scene.verdicts(50) == {"j1": "lost/confirmed"}
+    assert scene.not_founds(60) == {"restart": 1}
+
+
+def test_an_id_that_nobody_asks_for_again_gets_no_verdict():
+    assert polled().replaces(10, "a", "b").verdicts(200) == {}
+
+
+@pytest.mark.parametrize(("at", "verdicts", "explanation"), [(900, 1, "restart"), (920, 0, "unknown_id")])
+def test_a_not_found_is_tied_to_a_death_for_15_minutes(at, verdicts, explanation):
+    scene = polled().replaces(10, "a", "b").answers(at, "b", "j1", 404)
+    assert len(scene.verdicts(1000)) == verdicts
+    assert scene.not_founds(1000) == {explanation: 1}
+
+
+@pytest.mark.parametrize("status", [204, 404])
+def test_an_id_that_was_deleted_or_had_expired_is_not_lost(status):
+    scene = polled().answers(7, "a", "j1", status).replaces(10, "a", "b").answers(12, "b", "j1", 404)
+    assert scene.verdicts(200) == {}
+    assert scene.not_founds(200) == {"ended": 1}
+
+
+def test_a_not_found_while_the_owner_lives_is_misrouted():
+    scene = two_pods().answers(5, "a", "j1", 200).answers(6, "b", "j1", 404)
+    assert scene.not_founds(60) == {"misrouted": 1}
+    assert scene.replaces(100, "a", "c").verdicts(300) == {}
+
+
+def test_one_during_the_owners_termination_is_held_until_it_dies():
+    scene = two_pods().answers(5, "a", "j1", 200).terminates(10, "a").answers(11, "b", "j1", 404)
+    assert scene.not_founds(39) == {}
+    assert scene.dies(40, "a", began=10).verdicts(41) == {"j1": "lost/confirmed"}
+    assert scene.not_founds(60) == {"restart": 1}
+
+
+def test_workers_that_miss_each_others_jobs_still_lose_them_together():
+    scene = polled().answers(6, "a", "j1", 404).answers(7, "a", "j1", 200).answers(8, "a", "j1", 404)
+    assert scene.not_founds(30) == {"misrouted": 1}
+    assert scene.replaces(40, "a", "b").answers(42, "b", "j1", 404).verdicts(43) == {"j1": "lost/confirmed"}
+
+
+def test_a_delete_after_the_404_does_not_erase_the_loss():
+    scene = polled().replaces(10, "a", "b").answers(12, "b", "j1", 404).answers(13, "b", "j1", 204)
+    assert scene.verdicts(200) == {"j1": "lost/confirmed"}
+
+
+class TestSharedState:
+    def sharing(self):
+        return two_pods().answers(1, "a", "j0", 200).answers(2, "b", "j0", 200)
+
+    def test_a_404_is_an_expiry(self):
+        scene = self.sharing().answers(5, "a", "j1", 200).replaces(10, "a", "c").answers(12, "c", "j1", 404)
+        assert scene.verdicts(200) == {}
+        assert scene.not_founds(200) == {"ended": 1}
+
+    def test_it_may_show_only_after_the_death(self):
+        scene = polled().answers(6, "a", "j2", 200).replaces(10, "a", "b").answers(12, "b", "j1", 404)
+        assert scene.answers(20, "b", "j2", 200).verdicts(30) == {"j2": "resumed"}
+        assert scene.report(30).recently_lost == 0
+
+    def test_a_later_durable_revision_does_not_withdraw_the_loss(self):
+        scene = polled().replaces(10, "a", "b").answers(12, "b", "j1", 404).answers(30, "b", "j2", 200)
+        assert scene.replaces(40, "b", "c").answers(45, "c", "j2", 200).verdicts(60)["j1"] == "lost/confirmed"
+
+    def test_a_delete_by_a_second_process_shows_it(self):
+        scene = two_pods().answers(1, "a", "j0", 200).answers(2, "b", "j0", 204).answers(5, "a", "j1", 200)
+        assert scene.replaces(10, "a", "c").answers(12, "c", "j1", 404).verdicts(200) == {}
+
+    def test_a_static_path_shows_none(self):
+        scene = two_pods().answers(1, "a", "summary", 200).answers(2, "b", "summary", 200).answers(5, "a", "j1", 200)
+        assert scene.replaces(10, "a", "c").answers(12, "b", "j1", 404).verdicts(13)["j1"] == "lost/confirmed"
+
+    def test_the_correlation_catches_a_deploy_that_drops_durability(self):
+        scene = self.sharing()
+        for job in range(1, 6):
+            scene.answers(1800, "a", f"j{job}", 200)
+        scene.replaces(1810, "a", "c")
+        for job in range(1, 6):
+            scene.answers(1812 + job, "c", f"j{job}", 404)
+        report = scene.report(1830)
+        assert (report.recently_lost, report.correlation) == (0, (1.0, True))
+
+
+class TestAJobWhoseIdWasNeverLogged:
+    def accepted(self):
+        return one_pod().answers(5, "a", "", 202)
+
+    def test_a_never_seen_id_just_afterwards_is_that_job(self):
+        scene = self.accepted().replaces(10, "a", "b").answers(12, "b", "j1", 404)
+        assert scene.verdicts(200) == {"j1": "lost/inferred"}
+        assert scene.not_founds(200) == {"restart": 1}
+
+    def test_after_a_scale_to_zero_that_is_when_a_pod_answers_again(self):
+        scene = self.accepted().wants(9, 0).dies(10, "a", "scale_down").wants(200, 1).starts(201, "b")
+        assert scene.answers(205, "b", "j1", 404).verdicts(300) == {"j1": "lost/inferred"}
+
+    def test_not_after_an_unknown_id_in_the_hour_before(self):
+        scene = self.accepted().answers(6, "a", "x9", 404).replaces(3000, "a", "b").answers(3002, "b", "j1", 404)
+        assert scene.verdicts(3200) == {}
+
+    def test_not_when_the_job_showed_its_id(self):
+        scene = self.accepted().answers(6, "a", "j0", 200).replaces(10, "a", "b").answers(12, "b", "j1", 404)
+        assert scene.verdicts(200) == {}
+
+    def test_not_when_there_are_more_ids_than_jobs(self):
+        scene = self.accepted().replaces(10, "a", "b").answers(12, "b", "x1", 404).answers(13, "b", "x2", 404)
+        assert scene.verdicts(200) == {}
+        assert scene.not_founds(200) == {"unknown_id": 2}
+
+    def test_not_when_a_living_peer_turns_out_to_have_it(self):
+        scene = two_pods().answers(5, "a", "", 202).replaces(10, "a", "c").answers(12, "c", "j1", 404)
+        assert scene.answers(20, "b", "j1", 200).verdicts(200) == {}
+        assert scene.announced == []
+
+    def test_one_deploys_losses_do_not_hide_the_next_ones(self):
+        scene = self.accepted().replaces(10, "a", "b").answers(12, "b", "j1", 404).answers(200, "b", "", 202)
+        scene.replaces(300, "b", "c").answers(302, "c", "j2", 404)
+        assert scene.verdicts(400) == {"j1": "lost/inferred", "j2": "lost/inferred"}
+
+
+class TestNotFoundsThatCarryNoId:
+    def session(self):
+        return one_pod().sees(5, "a", "s1", "started", "access")
+
+    def test_they_began_with_the_death(self):
+        assert self.session().replaces(500, "a", "b").answers(502, "b", "", 404).verdicts(600) == {
+            "s1": "lost/inferred"
+        }
+
+    def test_they_were_there_before(self):
+        scene = self.session().answers(100, "a", "", 404).replaces(500, "a", "b").answers(502, "b", "", 404)
+        assert scene.verdicts(600) == {}
+
+
+class TestWorkers:
+    def test_a_lone_workers_death_takes_its_runs(self):
+        scene = polled().dies(10, "a", "oom_killed", worker=7).answers(12, "a", "j1", 404)
+        assert scene.verdicts(13) == {"j1": "lost/confirmed"}
+
+    def test_the_containers_later_death_does_not_take_them_again(self):
+        scene = polled().dies(10, "a", "oom_killed", worker=7).answers(12, "a", "j1", 404)
+        assert scene.replaces(20, "a", "b").answers(22, "b", "j1", 404).verdict(200).cause == "oom_killed"
+
+    def test_it_touches_only_its_own_runs(self):
+        scene = one_pod().sees(5, "a", "j1", "started", worker=7).sees(5, "a", "j2", "started", worker=8)
+        assert scene.dies(10, "a", "crash", worker=7, other_workers=1).verdicts(200) == {"j1": "lost/inferred"}
+
+    def test_without_a_pid_a_run_that_is_still_answered_for_was_in_another(self):
+        scene = polled().answers(6, "a", "j2", 200).dies(10, "a", "crash", worker=7, other_workers=1)
+        scene.answers(12, "a", "j1", 404).answers(12, "a", "j2", 404).answers(14, "a", "j2", 200)
+        assert scene.verdicts(200) == {"j1": "lost/confirmed"}
+        assert scene.verdict(200).rests_on_timing
+        assert len(scene.announced) == 1
