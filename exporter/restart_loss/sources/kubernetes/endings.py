@@ -62,10 +62,11 @@ class Endings:
             return
         if not (pod.deleter and pod.deleter.firm):
             finding = self._causes.of_deletion(pod, request, now)
-            if finding.firm or self._waited(pod, deletion.seen_at, now):
+            early = now < deletion.seen_at + LATE_EVIDENCE
+            if finding.firm or not (early or self._behind(pod, now)):
                 pod.deleter = finding
             else:
-                again.append(now + RECHECK)
+                again.append(now + (RECHECK if early else LATE_EVIDENCE))
         silent = self._causes.node_silent_at(pod)
         limit = deletion.seen_at + SILENT_NODE_WAIT if silent else request.latest + deletion.grace + OVERDUE
         limit = max(limit, deletion.seen_at + LATE_EVIDENCE)
@@ -89,8 +90,8 @@ class Endings:
         return telling.process(pod, life, now, ended_at=end.at or float(int(end.seen_at)))
 
     def _waited(self, pod: PodState, since: float, now: float) -> bool:
-        if now < since + LATE_EVIDENCE:
-            return False
+        return now >= since + (LONGEST_WAIT if self._behind(pod, now) else LATE_EVIDENCE)
+
+    def _behind(self, pod: PodState, now: float) -> bool:
         needed = ("events", RESOURCES.get(controller_kind(pod)), RESOURCES.get(pod.workload.kind))
-        behind = any(resource and self._coverage.behind(resource, pod.namespace, now) for resource in needed)
-        return not behind or now >= since + LONGEST_WAIT
+        return any(resource and self._coverage.behind(resource, pod.namespace, now) for resource in needed)

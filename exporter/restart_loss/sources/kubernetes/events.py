@@ -25,6 +25,7 @@ Topic = Literal[
     "tainted",
     "node_not_ready",
     "controller_delete",
+    "deleted_a_pod",
     "scaled_down",
     "rescaled",
     "job_completed",
@@ -84,16 +85,21 @@ class Events:
         first = None if message.startswith("(combined") else event.first_timestamp or event.event_time
         uid = about.uid if subject == about.name else ""
         container = about.field_path.partition("{")[2].removesuffix("}")
-        _, notes = self._notes.pop((about.namespace, subject), (now, []))
-        for at in {epoch(first), epoch(latest)} - {None} or {now}:
-            note = Note(float(int(at or now)), topic, message, uid, container, about.name)
-            if note not in notes:
-                notes.append(note)
+        times = {float(int(at)) for at in (epoch(first), epoch(latest)) if at} or {float(int(now))}
+        self._file(
+            about.namespace, subject, [Note(at, topic, message, uid, container, about.name) for at in times], now
+        )
+        if topic == "controller_delete" and about.kind == "ReplicaSet":
+            self._file(about.namespace, about.name, [Note(max(times), "deleted_a_pod", subject, "", "", "")], now)
+
+    def _file(self, namespace: str, subject: str, new: list[Note], now: float) -> None:
+        _, notes = self._notes.pop((namespace, subject), (now, []))
+        notes += [note for note in new if note not in notes]
         notes.sort()
         while len(notes) > MAX_NOTES:
             # Failing probes repeat without end, and must not push out the kill that follows them.
             notes.remove(next((note for note in notes if note.topic == "probe_failure"), notes[0]))
-        self._notes[about.namespace, subject] = (now, notes)
+        self._notes[namespace, subject] = (now, notes)
         while len(self._notes) > MAX_SUBJECTS or next(iter(self._notes.values()))[0] < now - KEEP:
             self._notes.popitem(last=False)
 

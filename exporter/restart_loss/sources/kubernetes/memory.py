@@ -40,26 +40,27 @@ class Memory:
     def __init__(self) -> None:
         self.started_at: float | None = None
         self._processes: dict[str, dict[str, Process]] = {}  # By pod.
-        self._learned_at: dict[str, float] = {}
-        self._dead: dict[str, set[str]] = {}
+        self._learned_at: dict[str, float | None] = {}
+        self._dead: dict[str, dict[str, float]] = {}  # By pod: when each process died.
         self._memos: dict[str, Memo] = {}
         self._alive_at: dict[str, float] = {}
         self._watched_until: dict[Workload, float] = {}
         self._last_watched: float | None = None
 
-    def learn(self, evidence: Evidence, now: float) -> None:
+    def learn(self, evidence: Evidence, now: float | None) -> None:
+        """`now` is None for what the ledger held at the start."""
         if isinstance(evidence, Process):
             known = self._processes.setdefault(evidence.uid, {})
             known[evidence.id] = evidence.merge(known.get(evidence.id, evidence))
             self._learned_at.setdefault(evidence.uid, now)
         elif isinstance(evidence, Death) and evidence.id == death_id(evidence.process):
-            self._dead.setdefault(evidence.uid, set()).add(evidence.process)
+            self._dead.setdefault(evidence.uid, {})[evidence.process] = evidence.at
             self._learned_at.setdefault(evidence.uid, now)
         elif isinstance(evidence, Memo) and evidence.process:
             self._alive_at[evidence.process] = max(evidence.at, self._alive_at.get(evidence.process, 0))
             if evidence.name == MEMO:
                 self._memos[evidence.process] = evidence.merge(self._memos.get(evidence.process, evidence))
-        if self.started_at is None and isinstance(evidence, Process | Death):
+        if now is None and isinstance(evidence, Process | Death):
             latest = max(evidence.seen_at, self._watched_until.get(evidence.workload, 0))
             self._watched_until[evidence.workload] = latest
             self._last_watched = max(latest, self._last_watched or 0)
@@ -76,7 +77,7 @@ class Memory:
     def workload(self, uid: str) -> Workload | None:
         return next((process.workload for process in self._processes.get(uid, {}).values()), None)
 
-    def unclaimed(self) -> list[tuple[str, float]]:
+    def unclaimed(self) -> list[tuple[str, float | None]]:
         """Pods that have not been seen here, and when each was learned of."""
         return list(self._learned_at.items())
 
@@ -91,17 +92,21 @@ class Memory:
             self.forget(uid)
             return None
         first = min(processes, key=lambda process: process.at)
-        pod = PodState(first.workload, first.pod, uid, first.at, revision=first.revision)
+        pod = PodState(first.workload, first.pod, uid, first.at, revision=first.revision, remembered=True)
         if first.workload.kind in ("Job", "CronJob"):
             pod.restart_policy = "Never"
         self.restore(pod)
+        for life in pod.lives:
+            life.sidecar = not life.main
         return pod
 
     def restore(self, pod: PodState) -> None:
-        dead = self._dead.get(pod.uid, set())
+        dead = self.dead(pod.uid)
         for process in sorted(self._processes.get(pod.uid, {}).values(), key=lambda p: (not p.main, p.at)):
             life = Life(process.id, process.container, process.at, process.restarts, process.main, told=process)
-            life.closed, life.ready = process.ended_at is not None or process.id in dead, process.ready_at is not None
+            life.ready = process.ready_at is not None
+            if ended_at := dead.get(process.id, process.ended_at):
+                life.closed, life.exit = True, Exit(ended_at, "unreported", ended_at)
             pod.lives.append(life)
             pod.counts[life.container] = max(life.restarts, pod.counts.get(life.container, 0))
             if not life.closed and (memo := self._memos.get(life.id)):
@@ -109,8 +114,8 @@ class Memory:
             if pod.deletion is None and process.terminating_at:
                 pod.deletion = Deletion(process.terminating_at, pod.grace, process.terminating_at, watched=False)
 
-    def dead(self, uid: str) -> set[str]:
-        return self._dead.get(uid, set())
+    def dead(self, uid: str) -> dict[str, float]:
+        return self._dead.get(uid, {})
 
     def forget(self, uid: str) -> None:
         for process in self._processes.pop(uid, ()):

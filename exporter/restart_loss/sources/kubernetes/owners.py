@@ -64,6 +64,10 @@ class Owner(msgspec.Struct, gc=False):
         return self.history[-1].wish
 
     @property
+    def watched_since(self) -> float:
+        return self.history[0].at
+
+    @property
     def rank(self) -> int:
         return number(self.wish.revision) or 0
 

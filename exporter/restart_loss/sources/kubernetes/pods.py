@@ -7,6 +7,8 @@ import msgspec
 from restart_loss.evidence import Cause, Process, Workload
 from restart_loss.sources.kubernetes.objects import Reference
 
+UNSEEN = "unseen://"  # Begins the id of an instance that only a restart count proves.
+
 
 class Finding(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """A cause, and what established it."""
@@ -98,6 +100,7 @@ class PodState(msgspec.Struct, gc=False):
     gone_at: float | None = None
     sidecar_stopped_at: float | None = None
     due: float | None = None  # When it is next looked at.
+    remembered: bool = False  # Known only from the ledger or another observer.
     memorised: int = 0  # A digest of what its memos last said.
 
     @property
@@ -113,6 +116,11 @@ class PodState(msgspec.Struct, gc=False):
             if life.id == container_id:
                 return life
         return None
+
+    def restarted(self, life: Life) -> bool:
+        """By time first, since restart counts can fall back to 0."""
+        order = (life.started_at, life.restarts)
+        return any(o.container == life.container and (o.started_at, o.restarts) > order for o in self.lives)
 
     def running(self) -> list[Life]:
         return [life for life in self.lives if life.exit is None and not life.closed]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from restart_loss.evidence import Death, Evidence, Workload, death_id
+from restart_loss.evidence import Death, Evidence, Process, Workload, death_id
 from restart_loss.records import Listed, Record, SourceState, WatchEvent
 from restart_loss.sources.directory import Directory
 from restart_loss.sources.kubernetes.causes import Causes
@@ -13,11 +13,13 @@ from restart_loss.sources.kubernetes.coverage import Coverage
 from restart_loss.sources.kubernetes.deletions import Deletions
 from restart_loss.sources.kubernetes.endings import LATE_EVIDENCE, LONGEST_WAIT, Endings
 from restart_loss.sources.kubernetes.events import Events
+from restart_loss.sources.kubernetes.inquiry import Inquiry
 from restart_loss.sources.kubernetes.memory import Memory
 from restart_loss.sources.kubernetes.objects import Metadata, PodObject, decode_event, decode_owner, decode_pod, epoch
 from restart_loss.sources.kubernetes.owners import KINDS, RESOURCES, Owners
 from restart_loss.sources.kubernetes.placement import likely_workload, workload_of
 from restart_loss.sources.kubernetes.pods import Exit, PodState
+from restart_loss.sources.kubernetes.replica_sets import ReplicaSets
 from restart_loss.sources.kubernetes.revisions import Revisions
 from restart_loss.sources.kubernetes.roster import Roster
 from restart_loss.sources.kubernetes.statuses import absorb
@@ -37,8 +39,9 @@ class KubernetesReader(Reader):
     def __init__(self, directory: Directory, drop: Drop) -> None:
         self._drop = drop
         self._coverage, self._events, self._owners, self._memory = Coverage(), Events(), Owners(), Memory()
-        self._deletions = Deletions(self._owners, self._events, self._coverage)
-        self._causes = Causes(self._owners, self._events, self._coverage, self._deletions)
+        inquiry = Inquiry(self._owners, self._events, self._coverage)
+        self._replica_sets = ReplicaSets(inquiry)
+        self._causes = Causes(inquiry, Deletions(inquiry, self._replica_sets))
         self._roster = Roster(directory, Endings(self._causes, self._coverage))
         self._revisions = Revisions(self._owners)
         self._unplaced: dict[str, list[tuple[WatchEvent, PodObject]]] = {}  # Pods whose owner is still to come.
@@ -61,12 +64,8 @@ class KubernetesReader(Reader):
                 self._drop("malformed_object", 1)
         elif isinstance(record, Listed):
             told = self._read_list(record)
-        elif isinstance(record, SourceState) and record.source == "kubernetes":
-            self._coverage.note_state(record)
-        elif isinstance(record, SourceState) and record.source == "exporter" and not record.up:
-            if record.name.startswith(OWN_POD) and (pod := self._roster.pods.get(record.name.removeprefix(OWN_POD))):
-                pod.sidecar_stopped_at = now
-                told = self._roster.review(pod, now)
+        elif isinstance(record, SourceState):
+            told = self._read_state(record)
         return told
 
     def tick(self, now: float) -> Iterable[Evidence]:
@@ -78,16 +77,17 @@ class KubernetesReader(Reader):
         if now >= self._next_sweep:
             self._next_sweep = now + SWEEP_INTERVAL
             self._owners.forget_deleted(now)
-            self._deletions.forget_old(now)
+            self._replica_sets.forget_old(now)
             self._memory.forget_strays()
-            self._revisions.keep_only({pod.workload for pod in self._roster.pods.values()})
+            self._revisions.keep_only({*self._memory.workloads(), *(p.workload for p in self._roster.pods.values())})
         return told
 
     def learn(self, evidence: Evidence) -> None:
-        pod = self._roster.pods.get(getattr(evidence, "uid", ""))
+        started = self._memory.started_at is not None
+        pod = self._roster.pods.get(evidence.uid) if isinstance(evidence, Process | Death) else None
         if pod is None:
-            self._memory.learn(evidence, self._now)
-            if self._memory.started_at is not None and self._hearsay_due is None and hasattr(evidence, "uid"):
+            self._memory.learn(evidence, self._now if started else None)
+            if started and self._hearsay_due is None and isinstance(evidence, Process | Death):
                 self._hearsay_due = self._now + HEARSAY_WAIT
         elif isinstance(evidence, Death) and evidence.id == death_id(evidence.process):
             life = pod.life(evidence.process)
@@ -97,7 +97,23 @@ class KubernetesReader(Reader):
 
     @property
     def waiting(self) -> bool:
-        return bool(self._unplaced) or self._hearsay_due is not None or self._roster.waiting
+        return bool(self._unplaced) or self._roster.waiting or self._hearsay_pending
+
+    @property
+    def _hearsay_pending(self) -> bool:
+        recent = (at and self._now < at + 2 * HEARSAY_WAIT for _, at in self._memory.unclaimed())
+        return self._hearsay_due is not None and any(recent)
+
+    def _read_state(self, state: SourceState) -> list[Evidence]:
+        if state.source == "kubernetes":
+            self._coverage.note_state(state)
+        if state.source != "exporter" or state.up or not state.name.startswith(OWN_POD):
+            return []
+        pod = self._roster.pods.get(state.name.removeprefix(OWN_POD))
+        if pod is None:
+            return []
+        pod.sidecar_stopped_at = state.seen_at
+        return self._roster.review(pod, state.seen_at)
 
     def _read_object(self, event: WatchEvent) -> list[Evidence]:
         if event.type not in ("ADDED", "MODIFIED", "DELETED"):
@@ -174,10 +190,10 @@ class KubernetesReader(Reader):
         watched = event.type != "ADDED" and self._coverage.interrupted_since("pods", pod.namespace, now) is None
         absorb(pod, found, now, watched, self._memory.horizon(pod.workload))
         for process in self._memory.dead(pod.uid):
-            if life := pod.life(process):
-                life.closed = True
+            if dead := pod.life(process):
+                dead.closed = True
         if not was_deleted and pod.deletion and (request := self._causes.request(pod)):
-            self._deletions.note(pod, request)
+            self._replica_sets.note(pod, request)
             self._roster.note_unready_peers(pod)
         if event.type == "DELETED":
             pod.gone_at = now
@@ -189,23 +205,28 @@ class KubernetesReader(Reader):
         if not pod.lives:
             return []
         told = self._revisions.follow(pod.workload, now)
-        if pod.workload.kind == "Pod":
+        if pod.workload.kind == "Pod" and not self._roster.name_taken(pod):
             told += self._revisions.count(pod.workload, 0 if pod.deletion or pod.gone_at or pod.terminal else 1, now)
         return told
 
     def _read_list(self, listed: Listed) -> list[Evidence]:
+        self._coverage.note_list(listed)
+        if listed.of == "pods":
+            return self._read_pod_list(listed)
+        if listed.of not in KINDS:
+            return []
+        kind, now = KINDS[listed.of], listed.seen_at
+        told: list[Evidence] = []
+        for owner in self._owners.keep_only(kind, listed.namespace, listed.uids, now):
+            told += self._revisions.count(owner.workload, self._owners.wanted(owner.workload), now)
+        for workload in self._memory.workloads():
+            if kind == workload.kind.removeprefix("Cron") and listed.namespace in ("", workload.namespace):
+                told += self._revisions.count(workload, self._owners.wanted(workload) or 0, now)
+        return told
+
+    def _read_pod_list(self, listed: Listed) -> list[Evidence]:
         now = listed.seen_at
         told: list[Evidence] = []
-        self._coverage.note_list(listed)
-        if listed.of in KINDS:
-            for owner in self._owners.keep_only(KINDS[listed.of], listed.namespace, listed.uids, now):
-                told += self._revisions.count(owner.workload, self._owners.wanted(owner.workload), now)
-            for workload in self._memory.workloads():
-                kind = "Job" if workload.kind == "CronJob" else workload.kind
-                if kind == KINDS[listed.of] and listed.namespace in ("", workload.namespace):
-                    told += self._revisions.count(workload, self._owners.wanted(workload) or 0, now)
-        if listed.of != "pods":
-            return told
         present = set(listed.uids)
         for uid in [uid for uid in self._unplaced if uid not in present]:
             if listed.namespace in ("", (meta := self._unplaced[uid][0][1].metadata).namespace):
@@ -218,7 +239,7 @@ class KubernetesReader(Reader):
                     told += self._vanish(pod, missed_since or now - SILENT_GAP, now)
         for uid, learned_at in self._memory.unclaimed():
             workload = self._memory.workload(uid)
-            if not learned_at and workload and listed.namespace in ("", workload.namespace) and uid not in present:
+            if learned_at is None and workload and listed.namespace in ("", workload.namespace) and uid not in present:
                 told += self._bury_remembered(uid, now)
         return told
 
@@ -229,12 +250,11 @@ class KubernetesReader(Reader):
         watched = {pod.workload for pod in self._roster.pods.values()}
         for uid, learned_at in self._memory.unclaimed():
             workload = self._memory.workload(uid)
-            if not learned_at or uid in self._unplaced:
+            if learned_at is None or uid in self._unplaced:
                 continue
-            if now < learned_at + HEARSAY_WAIT or (workload and self._coverage.behind("pods", workload.namespace, now)):
-                self._hearsay_due = (
-                    now + HEARSAY_WAIT / 2 if now < learned_at + 10 * LONGEST_WAIT else self._hearsay_due
-                )
+            behind = workload and workload in watched and self._coverage.behind("pods", workload.namespace, now)
+            if behind or now < learned_at + HEARSAY_WAIT:
+                self._hearsay_due = now + HEARSAY_WAIT / 2
             elif workload in watched:
                 told += self._bury_remembered(uid, now)
             else:
@@ -251,5 +271,8 @@ class KubernetesReader(Reader):
 
     def _vanish(self, pod: PodState, alive_at: float, now: float) -> list[Evidence]:
         pod.gone_at = now
-        pod.end_all(Exit(now, "vanished", alive_at=min(alive_at, now)))
+        running, end = pod.running(), Exit(now, "vanished", alive_at=min(alive_at, now))
+        if running and not pod.deletion and (request := self._causes.request(pod, running[0], end)):
+            self._replica_sets.note(pod, request)
+        pod.end_all(end)
         return self._count_replicas(pod, now) + self._roster.review(pod, now)

@@ -42,11 +42,16 @@ class Roster:
             told += memos(pod, now)
         if pod.annotations.get("restart-loss/ignore", "").strip() == "true":
             self._directory.remove(pod.uid)
-        else:
+        elif not (pod.remembered and self.name_taken(pod)):
             self._directory.put(telling.entry(pod))
         if pod.workload.kind in ("StatefulSet", "DaemonSet"):
             self._track_service(pod)
         return told
+
+    def name_taken(self, pod: PodState) -> bool:
+        """Whether a pod that is gone has been followed by another of its name."""
+        holder = self._directory.by_name(pod.namespace, pod.name)
+        return pod.gone_at is not None and holder is not None and holder.uid != pod.uid
 
     def note_unready_peers(self, pod: PodState) -> None:
         """A rolling update waits for these, so a deletion while they are too many is not its doing."""

@@ -2,6 +2,8 @@
 
 import sys
 
+from msgspec.structs import replace
+
 from restart_loss.sources.kubernetes.objects import (
     Container,
     ContainerStatus,
@@ -11,7 +13,7 @@ from restart_loss.sources.kubernetes.objects import (
     Terminated,
     epoch,
 )
-from restart_loss.sources.kubernetes.pods import Deletion, Disruption, Exit, Life, PodState
+from restart_loss.sources.kubernetes.pods import UNSEEN, Deletion, Disruption, Exit, Life, PodState
 
 OWN_CONTAINER = "restart-loss"
 PROXIES = frozenset(
@@ -74,8 +76,10 @@ def absorb(pod: PodState, found: PodObject, now: float, watched: bool, horizon: 
                 if life.container == container.name:
                     life.exit = Exit(now, "unwatched")
         elif container.name in statuses:
-            known = len(pod.lives)
-            _read_container(pod, container, statuses[container.name], now, horizon)
+            known, shown = len(pod.lives), statuses[container.name]
+            _read_instances(pod, container, shown, now, horizon)
+            _close_replaced(pod, shown, now)
+            _account_for_count(pod, shown, now, horizon, news=len(pod.lives) > known)
             for life in pod.lives[known:]:
                 life.main = container.name in main
             for life in pod.lives:
@@ -97,7 +101,8 @@ def _main_containers(containers: tuple[Container, ...], default: str | None, ign
 
 def _tidy(pod: PodState, container: str, main: list[str]) -> None:
     """Keeps each container's instances oldest first, and the first main container ahead of the others."""
-    pod.lives.sort(key=lambda life: (main.index(life.container) if life.container in main else 99, life.started_at))
+    places = {name: place for place, name in enumerate(main)}
+    pod.lives.sort(key=lambda life: (places.get(life.container, len(main)), life.started_at, life.restarts))
     for life in [life for life in pod.lives if life.container == container and life.closed][:-KEEP_CLOSED]:
         pod.lives.remove(life)
 
@@ -124,7 +129,7 @@ def _read_conditions(pod: PodState, status: PodStatus, now: float) -> None:
         pod.disruption = disruption
 
 
-def _read_container(pod: PodState, spec: Container, status: ContainerStatus, now: float, horizon: float) -> None:
+def _read_instances(pod: PodState, spec: Container, status: ContainerStatus, now: float, horizon: float) -> None:
     running, current, last = status.state.running, status.state.terminated, status.last_state.terminated
     count, deleting = status.restart_count, pod.deletion is not None
     current_id = (current.container_id if current else "") or status.container_id
@@ -146,6 +151,8 @@ def _read_container(pod: PodState, spec: Container, status: ContainerStatus, now
         life = instance(container_id, epoch(block.started_at) or finished or now, restarts)
         if life.exit is None or life.exit.how != "reported":
             life.exit = Exit(now, "reported", finished, block.exit_code, block.reason, after_deletion=deleting)
+        elif block.reason == "OOMKilled":
+            life.exit = replace(life.exit, reason=block.reason)  # The runtime may learn of it after the exit.
         if not known and (finished or 0) < horizon:
             life.closed = life.from_before = True
 
@@ -164,33 +171,39 @@ def _read_container(pod: PodState, spec: Container, status: ContainerStatus, now
         if life.exit and not life.closed and life.exit.how != "reported" and not pod.terminal:
             life.exit = None
 
-    made_up = next((b for b in (current, last) if b and (b.reason in MADE_UP or not b.container_id)), None)
-    newest = current_id if replaced else last.container_id if last else ""
+
+def _close_replaced(pod: PodState, status: ContainerStatus, now: float) -> None:
+    """Ends the instances that the status has moved past without naming them."""
+    running, current, last = status.state.running, status.state.terminated, status.last_state.terminated
+    nameless = next((b for b in (current, last) if b and (b.reason in MADE_UP or not b.container_id)), None)
+    deleting = pod.deletion is not None
     for life in pod.running():
-        if life.container != spec.name or (running and life.id == current_id):
+        if life.container != status.name or (running and life.id == status.container_id):
             continue
-        if made_up and made_up.reason not in MADE_UP:
-            finished, code = epoch(made_up.finished_at), made_up.exit_code
-            life.exit = Exit(now, "reported", finished, code, made_up.reason, after_deletion=deleting)
-        elif made_up or (newest and (replaced or count > life.restarts)):
-            later = [other.started_at for other in pod.lives if other.container == spec.name and other is not life]
-            at = min((start for start in later if start > life.started_at), default=None)
-            life.exit = Exit(now, "unreported", at, reason=made_up.reason if made_up else "", after_deletion=deleting)
-    _account_for_count(
-        pod, spec.name, count, now, horizon, trusted=not (made_up or (last and last.reason in NEVER_RAN))
-    )
+        if nameless and nameless.reason not in MADE_UP:
+            finished, code = epoch(nameless.finished_at), nameless.exit_code
+            life.exit = Exit(now, "reported", finished, code, nameless.reason, after_deletion=deleting)
+        elif nameless or current or (running and status.container_id) or status.restart_count > life.restarts:
+            starts = (other.started_at for other in pod.lives if other.container == status.name)
+            at = min((start for start in starts if start > life.started_at), default=None)
+            life.exit = Exit(now, "unreported", at, reason=nameless.reason if nameless else "", after_deletion=deleting)
 
 
-def _account_for_count(pod: PodState, container: str, count: int, now: float, horizon: float, trusted: bool) -> None:
+def _account_for_count(pod: PodState, status: ContainerStatus, now: float, horizon: float, news: bool) -> None:
     """A count that jumps proves instances that no status showed. They get ids that every observer agrees on."""
-    accounted = pod.counts.get(container, -1 if pod.created >= horizon else count)
-    pod.counts[container] = count
-    if count <= accounted + 1 or not trusted:
+    name, count = sys.intern(status.name), status.restart_count
+    born_since = horizon <= pod.created <= now - count
+    accounted = pod.counts.get(name, -1 if born_since or not count else count)
+    blocks = (status.state.terminated, status.last_state.terminated)
+    inflated = any(block and block.reason in (*MADE_UP, *NEVER_RAN) for block in blocks)
+    # A kubelet that has just started shows 0 for a moment.
+    pod.counts[name] = count if news else max(accounted, count) if inflated else accounted
+    if inflated or not news or count <= accounted + 1:
         return
-    shown = {life.restarts: life for life in pod.lives if life.container == container}
+    shown = {life.restarts: life for life in pod.lives if life.container == name}
     for restarts in range(max(accounted + 1, count - MAX_UNSEEN), count):
         if restarts not in shown:
             at = min((life.started_at for n, life in shown.items() if n > restarts), default=now)
-            life = Life(f"unseen://{pod.uid}/{container}/{restarts}", container, at, restarts, main=False)
-            life.exit, life.from_before = Exit(now, "unreported", at, reason="RestartCountJumped"), True
+            life = Life(f"{UNSEEN}{pod.uid}/{name}/{restarts}", name, at, restarts, main=False)
+            life.exit = Exit(now, "unreported", at)
             pod.lives.append(life)

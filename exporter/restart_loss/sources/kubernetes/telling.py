@@ -7,11 +7,10 @@ from msgspec.structs import replace
 from restart_loss.evidence import Death, Process, death_id
 from restart_loss.sources.directory import Instance, Pod
 from restart_loss.sources.kubernetes.causes import ran_out
-from restart_loss.sources.kubernetes.pods import Exit, Finding, Life, PodState
+from restart_loss.sources.kubernetes.pods import UNSEEN, Exit, Finding, Life, PodState
 
 
 def entry(pod: PodState) -> Pod:
-    newest = {life.container: life for life in pod.lives}
     instances = tuple(
         Instance(
             life.id,
@@ -19,11 +18,11 @@ def entry(pod: PodState) -> Pod:
             life.started_at,
             life.main,
             ended_at=(life.exit.at or life.exit.seen_at) if life.exit else None,
-            previous=newest[life.container] is not life,
+            previous=pod.restarted(life),
             from_before=life.from_before,
         )
         for life in pod.lives
-        if not life.id.startswith("unseen://") and not (life.exit and life.exit.how == "unwatched" and not pod.gone_at)
+        if not life.id.startswith(UNSEEN) and not (life.exit and life.exit.how == "unwatched" and not pod.gone_at)
     )
     return Pod(pod.workload, pod.name, pod.uid, instances, pod.ips, pod.annotations, deleted=pod.gone_at is not None)
 
@@ -70,7 +69,6 @@ def death(pod: PodState, life: Life, end: Exit, finding: Finding) -> Death:
         detail["reason"] = end.reason
     if end.reason == "OOMKilled" and finding.cause != "oom_killed":
         detail["oom"] = "a process in the container was OOM-killed, perhaps long before"
-    restarted = any(other.container == life.container and other.restarts > life.restarts for other in pod.lives)
     stays = not (end.after_deletion or pod.terminal) and end.how in ("reported", "unreported")
     will_restart = pod.restart_policy != "Never" or life.sidecar
     return Death(
@@ -85,7 +83,7 @@ def death(pod: PodState, life: Life, end: Exit, finding: Finding) -> Death:
         began_at=min(max(began_at, life.started_at), at),
         seen_at=end.seen_at,
         forced=ran_out(finding, replace(end, at=at)),
-        in_place=restarted or (stays and will_restart and finding.cause not in ("evicted", "preempted")),
+        in_place=pod.restarted(life) or (stays and will_restart and finding.cause not in ("evicted", "preempted")),
         # After a reboot the runtime gives the time at which it came back.
         estimated=end.how != "reported" or end.at is None or end.reason == "Unknown",
         detail=detail,
