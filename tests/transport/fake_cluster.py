@@ -124,6 +124,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_PATCH = handle_any  # noqa: N815
 
+    def do_CONNECT(self):
+        """Acts as a proxy to the fake cluster that the test names in `tunnel_to`."""
+        self.server.requests.append(Request(self.command, self.path, "", {}, dict(self.headers), b""))
+        self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        self.close_connection = True
+        self.server.tunnel_to.finish_request(self.connection.dup(), self.client_address)
+
     def answer(self, status, body, headers=None):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)

@@ -103,6 +103,17 @@ def test_plain_http_works_as_with_kubectl_proxy(kubeconfig):
         assert len(plain.asked("pods")) == 2
 
 
+def test_both_requests_and_streams_go_through_the_kubeconfigs_proxy(kubeconfig, cluster):
+    with closing(FakeCluster()) as proxy:
+        proxy.tunnel_to = cluster
+        kubeconfig(**{"proxy-url": proxy.url.replace("//", "//me:secret@")})
+        check()
+    assert len(cluster.asked("pods")) == 2
+    tunnels = [(request.resource, request.headers["proxy-authorization"]) for request in proxy.requests]
+    assert tunnels == [(f"127.0.0.1:{cluster.server_port}", "Basic bWU6c2VjcmV0")] * 2
+
+
+@pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
 def test_an_unknown_authority_is_refused_unless_the_kubeconfig_says_otherwise(kubeconfig, cluster):
     kubeconfig(**{"certificate-authority": None})
     assert "check the certificate authority" in refusal(check)

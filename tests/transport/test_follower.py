@@ -179,6 +179,23 @@ def test_a_lost_node_is_a_gap_and_is_followed_again_if_it_returns(scene, log, cl
     scene.wait_for_line("one", "back")
 
 
+def test_a_dead_containers_log_that_opens_and_never_ends_is_a_gap(scene, log, cluster, monkeypatch):
+    monkeypatch.setattr(track, "LINGER_SECONDS", 0.15)
+    cluster.fault = lambda request: request.resource == "pods/log" and (200, b"", {"Content-Length": 1})
+    cluster.disturb_streams("silence")
+    log.running = False
+    scene.announce()
+    scene.wait_finished("one")
+    assert scene.gap_reasons() == {("one", "unreadable")}
+
+
+def test_a_container_that_lives_on_outside_the_scope_is_let_go(scene, log, monkeypatch):
+    monkeypatch.setattr(track, "LINGER_SECONDS", 0.1)
+    scene.directory.remove("uid-web")
+    wait_for(lambda: log.write("chatter") or scene.cursors.of("one").finished, "the stream to be closed")
+    assert not scene.gaps()
+
+
 def test_a_kubelet_out_of_inotify_watchers_is_polled(scene):
     log = scene.run("one")
     log.error = b"failed to create fsnotify watcher: too many open files"

@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.request import proxy_bypass
+from urllib.request import getproxies_environment
 
 from urllib3.util import Url, parse_url
 
@@ -61,7 +61,10 @@ class Kubeconfig(Credentials):
 
     def authorization(self) -> str | None:
         with self._lock:  # This may run a credential plugin, which one thread should do for all.
-            value: str | None = self._configuration.get_api_key_with_prefix("BearerToken", alias="authorization")
+            try:
+                value: str | None = self._configuration.get_api_key_with_prefix("BearerToken", alias="authorization")
+            except Exception:  # The token could not be refreshed. The server's 401 then tells the user what to do.
+                return None
         return value.strip() if value else None
 
     def renew(self) -> None:
@@ -72,6 +75,7 @@ class Kubeconfig(Credentials):
         from kubernetes import client, config
 
         configuration = client.Configuration()
+        configuration.proxy = None  # So that one from the kubeconfig can be told from the environment's.
         try:
             contexts, current = _contexts(self._paths, self._context)
             config.load_kube_config(  # type: ignore[no-untyped-call]
@@ -81,6 +85,7 @@ class Kubeconfig(Credentials):
             if configuration.cert_file:
                 tls.load_cert_chain(configuration.cert_file, configuration.key_file)
             server = parse_url(configuration.host)
+            proxy = _proxy(configuration.proxy, server)
         except UserError:
             raise
         except Exception as error:
@@ -95,7 +100,7 @@ class Kubeconfig(Credentials):
         self._configuration, self._context = configuration, current
         self.server, self.tls, self.tls_name = server, tls, configuration.tls_server_name
         self.namespace = contexts[current].get("namespace") or "default"
-        self.proxy = _proxy(configuration.proxy, server)
+        self.proxy = proxy
 
 
 def find_credentials(context: str | None) -> Credentials:
@@ -135,7 +140,13 @@ def _tls_context(authority: str | None, verify: bool = True) -> ssl.SSLContext:
 
 
 def _proxy(address: str | None, server: Url) -> Url | None:
-    if not address or server.host in ("localhost", "127.0.0.1", "[::1]") or proxy_bypass(server.netloc or ""):
+    from kubernetes.client.rest import should_bypass_proxies
+
+    if not address and server.host not in ("localhost", "127.0.0.1", "[::1]"):
+        proxies = getproxies_environment()
+        if not should_bypass_proxies(server.url, proxies.get("no", "")):
+            address = proxies.get(server.scheme or "")
+    if not address:
         return None
     proxy = parse_url(address if "://" in address else f"http://{address}")
     if proxy.scheme != "http":

@@ -81,7 +81,9 @@ class _Feed:
     def _tell(self, up: bool, problem: str = "", optional: bool = False) -> None:
         told = self.state
         self.state = SourceState(time.time(), "kubernetes", self.resource.name, up, problem, optional, self.namespace)
-        if told is None or (told.up, told.problem, told.optional) != (up, problem, optional):
+        # When the API server goes away, the pods' watch is enough to follow the cause as it changes.
+        new_cause = told is not None and told.problem != problem and (optional or self.resource == PODS)
+        if told is None or new_cause or (told.up, told.optional) != (up, optional):
             self._emit(self.state)
         self.behind = not up and not optional
 

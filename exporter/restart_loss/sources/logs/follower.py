@@ -16,7 +16,7 @@ from restart_loss.sources.kubernetes.stream import Stream
 from restart_loss.sources.logs.cursors import Cursors
 from restart_loss.sources.logs.following.health import Health
 from restart_loss.sources.logs.following.opener import Failure, Opened, Wanted, oldest_line, open_log
-from restart_loss.sources.logs.following.track import Track
+from restart_loss.sources.logs.following.track import Track, is_dead
 
 log = logging.getLogger(__name__)
 
@@ -123,12 +123,12 @@ class Follower:
                     cursor = self._cursors.of(instance.id)
                     done = instance.from_before or cursor.finished or instance.id in self._finished
                     # A node that was given up for lost can return with its containers running.
-                    if done and (pod.deleted or instance.ended_at is not None):
+                    if done and is_dead(pod, instance):
                         continue
                     self._tracks[instance.id] = Track(pod, instance, cursor, self._settings.max_line_bytes, self._out)
                 self._tracks[instance.id].update(pod, instance, now)
         for vanished in self._tracks.keys() - present:
-            self._tracks[vanished].note_death(now)
+            self._tracks[vanished].unlist(now)
         self._finished &= present
 
     def _drain(self, now: float) -> bool:

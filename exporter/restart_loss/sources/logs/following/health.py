@@ -8,7 +8,7 @@ from restart_loss.records import SourceState
 from restart_loss.sources.logs.following.track import Track
 
 LONGEST_WAIT_SECONDS = 60.0
-TAIL_OWED = "The last lines of a dead container are being fetched: wait a moment."
+TAIL_OWED = "Verdicts wait while the last lines of a dead container are fetched."
 
 
 class Health:
@@ -18,8 +18,8 @@ class Health:
     def changes(self, tracks: Iterable[Track], now: float) -> list[SourceState]:
         down: dict[Workload, tuple[str, bool]] = {}
         for track in tracks:
-            since = track.dead_since or track.failing_since
-            if since is None or track.finished:
+            since = track.owed_since(now)
+            if since is None:
                 continue
             # Verdicts do not wait for what may never come: the gap stands in for it.
             optional = track.unread or now - since >= LONGEST_WAIT_SECONDS

@@ -100,8 +100,8 @@ def open_log(api: Api, wanted: Wanted) -> Opened | Failure:
                 break
             previous = not previous
     except ApiError as error:
-        return _failure(error)
-    return Failure("gone", f"The kubelet no longer serves that instance of {pod.name}/{instance.container}.")
+        return _failure(error, wanted)
+    return _gone(wanted)
 
 
 def oldest_line(api: Api, pod: Pod, instance: Instance) -> float | None:
@@ -158,12 +158,17 @@ def _served_as(api: Api, pod: Pod, instance: Instance) -> set[bool]:
     return served
 
 
-def _failure(error: ApiError) -> Failure:
-    if isinstance(error, UnreachableError) or error.status in (401, 429):
+def _failure(error: ApiError, wanted: Wanted) -> Failure:
+    if isinstance(error, UnreachableError) or error.status == 401:
         return Failure("unreachable", str(error), error.retry_after)
     if error.status == 403:
         return Failure("forbidden", str(error))
-    return Failure("gone" if error.status in (400, 404) else "unreadable", str(error), error.retry_after)
+    return _gone(wanted) if error.status in (400, 404) else Failure("unreadable", str(error), error.retry_after)
+
+
+def _gone(wanted: Wanted) -> Failure:
+    name = f"{wanted.pod.name}/{wanted.instance.container}"
+    return Failure("gone", f"The kubelet no longer has the log of {name}: keep the exporter running to miss none.")
 
 
 def _path(pod: Pod) -> str:

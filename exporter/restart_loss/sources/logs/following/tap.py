@@ -11,6 +11,7 @@ from restart_loss.sources.logs.following.position import Cursor, Rejoin
 # The kubelet rotates at most every 10 s, and a reader that is a file behind loses lines with no sign of it.
 BEHIND_SECONDS = 10.0
 BACKLOG_BYTES = 64 * 1024
+SHORTEST_GAP_SECONDS = 0.001  # A death's time has whole seconds, so it can seem to precede the last line.
 
 
 class Tap:
@@ -61,7 +62,7 @@ class Tap:
             self._give(rejoin.give_up(), [])
 
     def gap(self, since: float, until: float, reason: str) -> None:
-        self._out.append(LogGap(time.time(), *self._names, since, max(since, until), reason))
+        self._out.append(LogGap(time.time(), *self._names, since, max(since + SHORTEST_GAP_SECONDS, until), reason))
 
     def finish(self, whole: bool) -> None:
         if whole:

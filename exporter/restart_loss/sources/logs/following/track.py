@@ -34,6 +34,10 @@ REMOVED = ("code = NotFound", "No such container", "failed to watch file")
 NOT_KEPT = ("unable to retrieve container logs", "no such file or directory", *REMOVED)
 
 
+def is_dead(pod: Pod, instance: Instance) -> bool:
+    return pod.deleted or instance.ended_at is not None
+
+
 class Track:
     def __init__(self, pod: Pod, instance: Instance, cursor: Cursor, max_line_bytes: int, out: list[Record]) -> None:
         self.pod, self.instance = pod, instance
@@ -47,6 +51,7 @@ class Track:
         self.trouble, self.problem = "", ""
         self.failing_since: float | None = None
         self.dead_since: float | None = None
+        self.unlisted = False  # The directory no longer has it.
         self.unread = False  # The trouble has lasted, and is on record as a gap.
         self._out = out
         self._trouble_since = self._next_try = self._next_gap = self._next_check = 0.0
@@ -59,15 +64,23 @@ class Track:
         self._reopenings = 0
 
     def update(self, pod: Pod, instance: Instance, now: float) -> None:
-        self.pod, self.instance = pod, instance
-        if not (pod.deleted or instance.ended_at is not None):
-            self.dead_since = None
+        self.pod, self.instance, self.unlisted = pod, instance, False
+        if is_dead(pod, instance):
+            self._note_death(now)
         else:
-            self.note_death(now)
+            self.dead_since = None
 
-    def note_death(self, now: float) -> None:
+    def unlist(self, now: float) -> None:
+        self.unlisted = True
+        self._note_death(now)
+
+    def owed_since(self, now: float) -> float | None:
+        """Since when lines have been outstanding, if they are."""
         if self.dead_since is None:
-            self.dead_since, self._next_try = now, 0.0  # The log will not be there for long.
+            return self.failing_since
+        # A stream that was keeping up has given the last lines already, and takes the kubelet a moment to end.
+        ending = self.stream and self.caught_up and self._opened_at < self.dead_since
+        return None if ending and now - self.dead_since < 2 * NEWS_SECONDS else self.dead_since
 
     def wanted(self, now: float) -> Wanted | None:
         """The stream to open, if one is due."""
@@ -142,7 +155,8 @@ class Track:
                 return
         if quiet >= (REJOIN_SECONDS if rejoin else QUIET_SECONDS):
             self.caught_up = True
-            self._recover()
+            if self.dead_since is None:
+                self._recover()
         elif not self.caught_up and not rejoin:
             self.caught_up = self.tap.read_until >= self._opened_wall
         if now - self._opened_at >= LATE_NEWS_SECONDS:
@@ -150,13 +164,17 @@ class Track:
         if self.dead_since is not None and min(quiet, now - self.dead_since) >= LINGER_SECONDS:
             self.close()
             self._fail(Failure("unreadable", f"The node of pod {self.pod.name} is silent: check its kubelet."), now)
+        elif self.unlisted and self.dead_since and now - self.dead_since >= LINGER_SECONDS and quiet < NEWS_SECONDS:
+            self.close()  # It lives on, relabelled or ignored.
+            self._finish(whole=False)
         elif quiet >= self._silence:
             self.close()
 
     def _end(self, stream: Stream, now: float) -> None:
         if stream.broken:
             self.close()
-            self._fail(Failure("unreachable", "A log stream was cut off: check the API server and the network."), now)
+            self._drained_at = None
+            self._fail(Failure("unreadable", "A log stream was cut off: check the API server and the network."), now)
             return
         error = one_line(self.tap.end())
         if error and not (self.tap.cursor.stamp and not self.tap.rejoin and any(text in error for text in REMOVED)):
@@ -194,9 +212,14 @@ class Track:
             if outlived <= (LATE_NEWS_SECONDS if self.trouble else NEWS_SECONDS):
                 self._finish(whole=True)
                 return
-        if self.trouble and now - self._trouble_since >= PATIENCE_WHEN_DEAD[self.trouble]:
+        since = dead_since if self.trouble == "unreachable" else self._trouble_since
+        if self.trouble and now - since >= PATIENCE_WHEN_DEAD[self.trouble]:
             self._tell_unread(now)
             self._finish(whole=False)
+
+    def _note_death(self, now: float) -> None:
+        if self.dead_since is None:
+            self.dead_since, self._next_try = now, 0.0  # The log will not be there for long.
 
     def _finish(self, whole: bool) -> None:
         self.tap.finish(whole)
