@@ -15,6 +15,14 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# On the cluster in KUBECONFIG, with the images of tests/cluster/images.txt loaded.
+cluster-test: .venv/dev
+	$(BIN)/pytest -q -n 4 -m 'cluster and not disruptive' --durations 10 tests/cluster
+	$(BIN)/pytest -q -m disruptive --durations 5 tests/cluster
+
+bench: .venv/dev
+	$(BIN)/python -m benchmarks.simulator
+
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml --group dev -o requirements/dev.txt

@@ -45,6 +45,7 @@ class Docket:
         self.policy = policy
         self.now = 0.0
         self.reports: dict[Workload, Report] = {}
+        self.only: Workload | None = None  # A sidecar knows its group, and reports on its own workload.
         self.on_verdict: list[Callable[[Verdict], None]] = []  # Called when this observer judges anew.
         self._retention = retention_seconds
         self._max_sightings = max_sightings
@@ -102,13 +103,13 @@ class Docket:
         """Renews the reports that are due."""
         due = [file for file in self.files() if everything or file in self._urgent or self._report_is_due(file)]
         self._urgent.clear()
-        if not due and len(self.reports) == len(self._files):
+        if not due and self.reports.keys() <= self._files.keys():
             return
         reports = {workload: report for workload, report in self.reports.items() if workload in self._files}
         for file in due:
             reports.update((report.workload, report) for report in reports_on(file, self.policy, self.now))
             file.reported_at, file.changed_since_report = self.now, False
-        self.reports = reports
+        self.reports = {w: report for w, report in reports.items() if self.only in (None, w)}
 
     @property
     def has_unsaved(self) -> bool:

@@ -38,7 +38,7 @@ class Nameless:
             )
             since = start - self._inquiry.policy.not_found_window
             before = sum(since <= time < start for time in self._unexplained_times)
-            self._began[death.id] = after > 0 and (before == 0 or after >= max(3, 2 * before))
+            self._began[death.id] = after > 0 and (before == 0 or after >= max(3, 2 * before)) and not self._shed(since)
         return self._began[death.id]
 
     @cached_property

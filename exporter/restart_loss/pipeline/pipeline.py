@@ -9,6 +9,7 @@ from restart_loss.docket.docket import Docket
 from restart_loss.docket.health import Health
 from restart_loss.evidence import Evidence, Sighting
 from restart_loss.judge.policy import Policy
+from restart_loss.pipeline.disguise import disguiser
 from restart_loss.records import Dropped, Learned, Record, SourceState
 from restart_loss.sources.directory import Directory
 from restart_loss.sources.kubernetes.reader import KubernetesReader
@@ -16,6 +17,7 @@ from restart_loss.sources.logs.cursors import Cursors
 from restart_loss.sources.logs.reader import LogReader
 from restart_loss.sources.otlp.reader import OtlpReader
 from restart_loss.sources.reader import Reader
+from restart_loss.sources.stores.reader import StoreReader
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ class Pipeline:
             max_sightings=settings.max_sightings,
             drop=self.health.drop,
         )
+        self._disguise = disguiser(settings)
         self.cursors = Cursors(self.directory)
         logs = LogReader(self.directory, settings.logs, self.health.drop)
         self._readers: list[Reader] = [
@@ -41,6 +44,7 @@ class Pipeline:
             logs,
             self.cursors,
             OtlpReader(self.directory, logs, self.health.drop),
+            StoreReader(self.directory, self.health.drop),
         ]
         self._readers_of: defaultdict[type, list[Reader]] = defaultdict(list)
         for reader in self._readers:
@@ -72,7 +76,7 @@ class Pipeline:
 
     def _take(self, ask: Callable[..., Iterable[Evidence]], argument: Record | float) -> None:
         try:
-            self.docket.add(ask(argument))
+            self.docket.add(self._disguise(ask(argument)))
         except Exception:
             # One odd record must not end the watching of everything else.
             if not self.health.recently_dropped(self.health.now)["internal_error"]:
@@ -91,7 +95,10 @@ def _log_state(state: SourceState) -> None:
     if state.source == "exporter":
         return
     where = {"source": state.source, "part": state.name, "workload": str(state.workload or state.namespace)}
-    if state.up:
+    if state.source == "logs" and state.workload and not state.optional:
+        # Every rollout has a moment in which a dead container's last lines are still to come.
+        log.debug("%s", state.problem or "the logs are in", extra={"fields": where})
+    elif state.up:
         log.info("the source works again", extra={"fields": where})
     else:
         log.warning("%s", state.problem or "the source is down", extra={"fields": where})
