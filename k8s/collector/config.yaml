@@ -27,7 +27,7 @@ receivers:
           or body matches '/(jobs|tasks|runs|sessions|threads|executions|operations)\\b'
           or body matches '/(mcp|messages|run|run_sse|a2a|rpc|jsonrpc)\\b|POST / |/\\.well-known/agent'
           or body matches '[Ss]ession| not found|/Kubernetes runtime'
-          or body matches 'streamable_http|^ {10,}\\S[^"]*$'
+          or body matches 'streamable_http|^ {9,}\\S[^"]*$'
           or body matches 'Created run|[Bb]ackground run|Retrying runs'
           or body matches 'Job OK|JobRegistry|exception raised|Listening on|^\\d\\d:\\d\\d:\\d\\d \\S+: '
           or body matches '[Ww]orker|WORKER| process \\[|Handling signal|Shutting down|Received SIG')

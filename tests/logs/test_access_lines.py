@@ -131,6 +131,11 @@ def test_a_late_envoy_line_goes_to_the_process_that_answered():
     assert [seen.process for seen in reading.all(Sighting)] == ["old"]
 
 
+def test_an_old_line_is_not_pinned_on_the_pod_that_has_the_address_now():
+    newer = Pod(APP, "app", "app", (Instance("app", "app", START + 600),), (APP_IP,))
+    assert Reading(newer, EDGE).log(INGRESS, uid="edge").told() == []
+
+
 @pytest.mark.parametrize("app_logs", [True, False])
 def test_a_request_logged_on_its_whole_way_counts_once(app_logs):
     def posted(line):

@@ -16,6 +16,7 @@ CREATED = f"Created new transport with session ID: {SESSION}"
 TERMINATED = f"Terminating session: {SESSION}"
 REJECTED = f"Rejected request with unknown or expired session ID: '{SESSION}'"
 OK, BAD, MISSING = (uvicorn("POST /mcp", status) for status in (200, 400, 404))
+FELL_BACK = "WARNING - Detected Cloud Run/Kubernetes runtime; using in-memory services"
 KILLED = "[2026-03-03 14:21:05 +0000] [1] [ERROR] Worker (pid:7) was sent SIGKILL! Perhaps out of memory?"
 
 
@@ -120,7 +121,10 @@ def test_rq(prefix):
         ([booted(7), "WORKER TIMEOUT (pid:7)", "Worker exiting (pid: 7)", KILLED, booted(9)], [("crash", 0)]),
         ([booted(7), "Worker exiting (pid: 7)", "Worker (pid:7) exited with code 1.", booted(9)], [("crash", 0)]),
         ([booted(7), "Worker exiting (pid: 7)", booted(9)], [("exited", 0)]),
-        ([booted(7), "Handling signal: hup", booted(9), "Worker exiting (pid: 7)"], [("exited", 1)]),
+        (
+            [booted(7), "Handling signal: hup", booted(9), "Worker exiting (pid: 7)", "Handling signal: term"],
+            [("exited", 1)],
+        ),
         (["Started server process [7]", "Started server process [8]", "Child process [7] died"], [("crash", 1)]),
         ([booted(7), "Handling signal: term", "Worker exiting (pid: 7)"], []),
         ([booted(7), "Handling signal: term", KILLED], []),
@@ -150,10 +154,12 @@ def test_the_workers_are_remembered_over_a_restart_of_the_exporter():
         ([uvicorn("POST /", 200)] * 2, [("json_rpc", "")]),
         ([uvicorn("POST /", 404), uvicorn("GET /", 200)], []),
         (
-            ["WARNING - Detected Cloud Run/Kubernetes runtime; using in-memory services"] * 2,
+            [FELL_BACK] * 2,
             [("memory_sessions", "ADK")],
         ),
         (["INFO - Using in-memory memory service"], []),
+        (["Using session service URI: memory://"], [("memory_sessions", "ADK")]),
+        (["Using session service URI: postgresql://db", FELL_BACK, uvicorn("POST /run", 200)], []),
     ],
 )
 def test_hints_are_told_once(lines, expected):

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from restart_loss.evidence import Sighting
+from restart_loss.sources.logs import sieve
 from tests.captures.wrapping import NAMES, capture
 from tests.logs.fuzzing import fuzz
 from tests.logs.reading import START, Reading, stamped, told, uvicorn
@@ -54,8 +55,11 @@ def test_dress_changes_nothing(run, query, agent, colour):
     assert [(seen.kind, seen.run) for seen in Reading().log(line).all(Sighting)] == [("not_found", run)]
 
 
+@pytest.mark.parametrize("busy_bytes", [0, 2**60])
 @pytest.mark.parametrize("name", NAMES)
-def test_where_batches_end_changes_nothing(name):
+def test_where_batches_end_changes_nothing(name, busy_bytes, monkeypatch):
+    monkeypatch.setattr(sieve, "BUSY_BYTES", busy_bytes)
+    monkeypatch.setattr(sieve, "_LARGE_BUFFER", 300)
     for life in capture(name)["lives"]:
         lines = [stamped(START + index // 3 / 1000, line) for index, line in enumerate(life["log"].splitlines())]
         whole, single = Reading().raw(b"".join(lines)), Reading()

@@ -2,7 +2,7 @@ import tracemalloc
 
 import pytest
 
-from restart_loss.evidence import Sighting
+from restart_loss.evidence import Death, Sighting
 from restart_loss.sources.logs.reader import MAX_HELD_BYTES
 from tests.logs.reading import START, Reading, pod, stamped, uvicorn
 
@@ -31,6 +31,11 @@ def test_a_line_that_comes_twice_is_one_fact():
 def test_repeated_answers_are_merged():
     (seen,) = Reading().log(*[uvicorn("GET /jobs/1", 200)] * 501).all(Sighting)
     assert (seen.at, seen.until) == (START, START + 0.5)
+
+
+def test_a_clock_that_steps_back_holds_nothing_up():
+    killed = stamped(START + 3600, "Worker (pid:7) was sent SIGKILL!")
+    assert len(Reading().raw(killed + stamped(START, STARTED)).all(Death)) == 1
 
 
 def test_lines_wait_for_their_pod():

@@ -88,7 +88,10 @@ def test_a_request_in_the_log_and_in_a_span_counts_once(log_first):
 
 def test_a_conversation_in_memory_shows_no_shared_state():
     receiving = Receiving().log("Detected Cloud Run/Kubernetes runtime; using in-memory services")
-    assert receiving.send(traces(*[span({"gen_ai.conversation.id": "c1"}, kind=1)] * 2)).told() == ["started c1"]
+    assert receiving.send(traces(*[span({"gen_ai.conversation.id": "c1"}, kind=1)] * 2)).told() == [
+        "started c1",
+        "alive c1",
+    ]
 
 
 @pytest.mark.parametrize(

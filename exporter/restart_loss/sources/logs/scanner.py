@@ -15,7 +15,7 @@ from restart_loss.sources.logs.rules import Rules
 from restart_loss.sources.logs.stream import Stream
 from restart_loss.sources.logs.text import COLOUR, Fields, json_fields, logfmt_fields, message_of
 
-_SIGNS = tuple({sign: None for kind in FORMATS for sign in kind.signs})
+_SIGNS = sieve.Signs([RichText.sign, *(sign for kind in FORMATS for sign in kind.signs)])
 _parse_time = datetime.fromisoformat
 
 
@@ -51,6 +51,8 @@ class Scanner:
             tied = self._stamp <= at <= self._at
             self._stamp = at
             self._at = at = nextafter(self._at, inf) if tied else at
+            if at > self.latest:
+                self.latest = at
             if "\x1b" in text:
                 text = COLOUR.sub("", text)
             if patterns and patterns.read(stream, text.removesuffix("\r"), at):
@@ -62,7 +64,6 @@ class Scanner:
                 if taken:
                     continue
             self._read(text.strip(), at)
-        self.latest = max(self.latest, self._at)
         if not stream.logs_requests and self.waiting:
             stream.logs_requests = b" HTTP/1." in data
 
@@ -100,7 +101,7 @@ class Scanner:
         starts: set[int] = set()
         sieve.mark(data, events.NEEDLE, starts)
         sieve.mark_paths(data, self.rules.paths, starts)
-        first = {sign: position for sign in _SIGNS if (position := data.find(sign)) >= 0}
+        first = _SIGNS.first_in(data)
         for sign, position in first.items():
             sieve.mark(data, sign, starts, position)
         for each in self.formats:
@@ -113,7 +114,9 @@ class Scanner:
             for needle in each.needles:
                 sieve.mark(data, needle, starts, since)
         self._awake = [each for each in self.formats if each.awake]
-        self._rich.mark(data, starts)
+        self._rich.awake |= RichText.sign in first
+        if self._rich.awake:
+            sieve.mark(data, RichText.needle, starts)
         if self.rules.patterns:
             self.rules.patterns.mark(data, starts)
         return starts

@@ -2,15 +2,45 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 # The follower has cut its lines already, and what it kept must not be counted again.
 _STAMP_ROOM = 64
+BUSY_BYTES = 32 * 2**20
+_LARGE_BUFFER = 4096
+
+
+class Signs:
+    """Finds rare words. RE2 tells in one pass that a buffer has none, but only a busy reader pays its memory."""
+
+    def __init__(self, words: Iterable[bytes]) -> None:
+        self._words = tuple(set(words))
+        self._searched = 0
+        self._any: Any = None
+
+    def first_in(self, data: bytes) -> dict[bytes, int]:
+        start = 0
+        if len(data) >= _LARGE_BUFFER:
+            self._searched += len(data)
+            if self._searched > BUSY_BYTES:
+                if (found := (self._any or self._compile()).search(data)) is None:
+                    return {}
+                start = found.start()
+        return {word: position for word in self._words if (position := data.find(word, start)) >= 0}
+
+    def _compile(self) -> Any:
+        import re2
+
+        options = re2.Options()
+        options.encoding = re2.Options.Encoding.LATIN1
+        self._any = re2.compile(b"|".join(map(re2.escape, self._words)), options)
+        return self._any
 
 
 def path_search(words: Iterable[str], extra: Iterable[bytes]) -> re.Pattern[bytes]:
     """One search for every route. It is fast because all of its branches begin with the same byte."""
     routes = b"|".join(re.escape(word.encode()) for word in sorted(words))
-    return re.compile(rb"/(?:(?:%s)(?![\w-])|%s)" % (routes, b"|".join(extra)))
+    return re.compile(rb"/(?:(?:%s)(?![\w-])|%s).*+" % (routes, b"|".join(extra)))
 
 
 def mark_paths(data: bytes, search: re.Pattern[bytes], starts: set[int]) -> None:

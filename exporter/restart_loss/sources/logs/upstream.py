@@ -6,6 +6,7 @@ from restart_loss.sources.directory import Directory, Instance, Pod
 from restart_loss.sources.logs.request import Request
 
 _MAX_LOG_DELAY = 60.0
+_CLOCK_SKEW = 5.0
 
 
 def answered_at(request: Request, logged_at: float) -> float:
@@ -31,7 +32,8 @@ def upstream_of(
     if pod is None or (local and not beside):
         return None
     instance = pod.instance_at(at, beside[0].container if local else None)
-    return (pod, instance) if instance else None
+    # An old line may name an address that has since gone to a newer pod.
+    return (pod, instance) if instance and instance.started_at <= at + _CLOCK_SKEW else None
 
 
 def _host(address: str) -> str:

@@ -39,7 +39,7 @@ def quoted_request(text: str) -> Request | None:
         return None
     prefix, method, target, status = found.groups()
     # urllib3 writes the calls that it makes in this form too, behind the server's URL.
-    if ("/" in prefix or "'" in prefix) and ("://" in prefix or not is_logger_prefix(prefix)):
+    if "://" in prefix or ((" /" in prefix or "=/" in prefix or "'" in prefix) and not is_logger_prefix(prefix)):
         return None
     request = Request(method, target, int(status))
     if prefix.endswith("] "):

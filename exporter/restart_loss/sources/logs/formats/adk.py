@@ -8,7 +8,11 @@ from restart_loss.sources.logs.stream import Stream
 from restart_loss.sources.logs.text import Fields, said
 
 _SAYS = re.compile(
-    r"New session created: (?P<created>.++)|Detected Cloud Run/Kubernetes runtime; using in-memory services"
+    r"New session created: (?P<created>.++)"
+    r"|(?P<stored>Using session service URI: (?!memory:)|Auto-configuring session service)"
+    r"|(?P<in_memory>Using session service URI: memory:|Local session storage is disabled"
+    r"|Failed to initialize local session storage)"
+    r"|(?P<fell_back>Detected Cloud Run/Kubernetes runtime; using in-memory services)"
 )
 
 
@@ -19,17 +23,23 @@ class Adk(Format):
     def __init__(self, stream: Stream) -> None:
         super().__init__(stream)
         self.awake = True  # Its start-up warning has no sign but is found among the paths.
+        self._stored = False
         self._empty = False  # It began with no sessions, and has logged the creation of none.
 
     def read(self, message: str, fields: Fields, at: float) -> None:
-        if found := said(_SAYS, message):
-            self.stream.shows("serves_adk")
-            self.stream.subject.names_runs = True
-            self._empty = not found["created"]
-            if self._empty:
-                self.stream.hint(at, "memory_sessions", "ADK")
-            else:
-                self.stream.see(at, found["created"], "started", "access")
+        found = said(_SAYS, message)
+        if found is None:
+            return
+        self.stream.shows("serves_adk")
+        self.stream.subject.names_runs = True
+        if found["created"]:
+            self._empty = False
+            self.stream.see(at, found["created"], "started", "access")
+        elif found["stored"]:
+            self._stored = True
+        elif found["in_memory"] or not self._stored:  # It falls back in the same words for artifacts alone.
+            self._empty = True
+            self.stream.hint(at, "memory_sessions", "ADK")
 
     def answered(self, request: Request, path: str, at: float) -> None:
         if request.method != "POST" or not path.endswith(("/run", "/run_sse")):

@@ -9,11 +9,8 @@
 
 import re
 
-from restart_loss.sources.logs import sieve
 from restart_loss.sources.logs.text import is_logger_prefix
 
-_SIGN = b"streamable_http"
-_INDENT = 9  # The width of the level column, which is all there is when the time is not shown.
 _HEAD = re.compile(r"(?:DEBUG {4}|INFO {5}|WARNING {2}|ERROR {4})")
 _ORIGIN = re.compile(r"streamable_http\w*\.py:\d+")
 _ID_PIECE = re.compile(r"'?[0-9a-f-]*'?")
@@ -25,18 +22,15 @@ Message = tuple[str, float]
 
 
 class RichText:
+    sign = b"streamable_http"
+    needle = b" " * 9  # The width of the level's column, which is all the indent when no time is shown.
+
     def __init__(self) -> None:
         self.awake = False
         self._text = ""
         self._at = 0.0
         self._column = self._width = self._lines = 0
         self._filled = False
-
-    def mark(self, data: bytes, starts: set[int]) -> None:
-        self.awake = self.awake or _SIGN in data
-        if self.awake:
-            sieve.mark(data, _SIGN, starts)
-            sieve.mark(data, b" " * (_INDENT + 1), starts)
 
     def take(self, line: str, at: float) -> tuple[bool, Message | None]:
         """Whether the line is part of a wrapped message, and a message that is now whole."""

@@ -127,8 +127,11 @@ class Workers(Format):
             sudden, words = True, f"WORKER TIMEOUT (pid:{pid})"
         # If its start was not seen, neither were those of the others, and they must not be blamed.
         others = len(self._live) if known else max(len(self._live), 1)
-        certain = sudden or at <= self._reloaded_at + _REPLACEMENT_WAIT
-        self._ends.put(pid, _End(at, "crash" if sudden else "exited", words, others, certain))
+        end = _End(at, "crash" if sudden else "exited", words, others, certain=sudden)
+        if at <= self._reloaded_at + _REPLACEMENT_WAIT:  # On a reload the replacements come first.
+            self._tell(pid, end)
+        else:
+            self._ends.put(pid, end)
 
     def _container_ended(self, by: float) -> bool:
         pod = self.stream.shared.directory.by_uid(self.stream.subject.uid)
