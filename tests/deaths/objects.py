@@ -1,4 +1,4 @@
-"""Hand-made API objects, for what cannot be staged on one healthy node. Times are seconds after `START`."""
+"""Constructed API objects, for what cannot be staged on one healthy node. Times are seconds after `START`."""
 
 from datetime import UTC, datetime
 

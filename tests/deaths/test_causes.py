@@ -162,6 +162,17 @@ def test_a_pod_that_leaves_the_selector_did_not_die():
     assert [death.cause for death in observer.deaths] == ["crash"]
 
 
+def test_a_pod_that_is_meant_to_restart_does_not_succeed_by_itself():
+    assert one_death(pod(0), pod(10, status(ended(9, 0)), phase="Succeeded")).cause == "unknown"
+
+
+def test_a_watch_that_stays_down_holds_a_death_back_only_for_a_while():
+    down = SourceState(START + 5, "kubernetes", "replicasets", up=False)
+    observer = Observer().read(replica_set(0, 1, 1), pod(0), down, *deleted(10)[1:])
+    assert not observer.run_until(START + 50).deaths
+    assert [death.cause for death in observer.run_until(START + 60).deaths] == ["unknown"]
+
+
 def test_a_node_that_comes_back_lost_nothing():
     observer = Observer().read(pod(0), pod(50, conditions=SILENT), pod(80, conditions=[condition("Ready", 80)]))
     assert not observer.run_until(START + 1000).deaths

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from restart_loss.evidence import Death, Process, Replicas, Rollout, death_id
+from restart_loss.evidence import Death, Outage, Process, Replicas, Rollout, death_id
 from restart_loss.records import Listed, SourceState, WatchEvent
 from tests.deaths.objects import START, controller, deleting, ended, event, pod, replica_set, running, status
 from tests.deaths.observing import NAMES, Observer, observe, recording, watch_event
@@ -35,6 +35,13 @@ def with_containers(*names, annotations=None, **spec):
 )
 def test_evidence_is_filed_under_the_top_owner(name, workload):
     assert {str(fact.workload) for fact in observe(recording(name)).told} == {f"{name}/{workload}"}
+
+
+@pytest.mark.parametrize("name", ["liveness", "kubelet-eviction"])
+def test_a_kill_by_the_kubelet_is_told_before_it_is_over(name):
+    kill = next(place for place, record in enumerate(recording(name)) if b'"Killing"' in bytes(record.object))
+    told = Observer().read(*recording(name)[: kill + 1]).facts(Process)
+    assert told[-1].terminating_at == observe(recording(name)).deaths[0].began_at
 
 
 def test_a_jobs_pod_waits_for_its_job():
@@ -167,6 +174,20 @@ def test_a_death_that_another_observer_told_is_not_told_again():
         observer.reader.learn(fact)
     assert theirs.deaths
     assert not observer.finish().deaths
+
+
+def test_a_pod_that_vanished_was_last_alive_when_the_exporter_stopped():
+    ledger = observe([pod(0)]).ledger()
+    ledger.append(Outage(ledger[0].workload, START + 9000, START + 9060, "exporter"))
+    [death] = observe([Listed(START + 9060, "pods", "shop", ())], ledger).deaths
+    assert (death.began_at, death.at, death.estimated) == (START + 9000, START + 9060, True)
+
+
+def test_a_death_that_the_ledger_has_since_dropped_is_not_counted_again():
+    ledger = observe([pod(0)]).ledger()
+    ledger.append(Outage(ledger[0].workload, START + 90_000, START + 90_060, "exporter"))
+    failed = status(ended(500, 1, instance="c2"), instance="c2")
+    assert not observe([pod(90_060), pod(90_060, failed, name="agent-aaa-2", phase="Failed")], ledger).deaths
 
 
 def test_a_list_of_one_namespace_says_nothing_of_another():

@@ -5,7 +5,8 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from tests.deaths.observing import NAMES, observe, recording, summary, truth
+from tests.deaths.observing import NAMES, RECORDINGS, observe, recording, summary, truth
+from tests.replaying import load, replay
 
 each_recording = pytest.mark.parametrize("name", NAMES)
 
@@ -20,6 +21,12 @@ def test_the_staged_deaths_are_found(name):
     observer = observe(recording(name))
     assert summary(observer.deaths) == truth(name)
     assert not observer.dropped
+
+
+@each_recording
+def test_replay_prints_them(name):
+    printed = replay(load(RECORDINGS / f"{name}.jsonl.gz"))["deaths"]
+    assert sorted((d["uid"], d["container"], d["cause"], d["forced"]) for d in printed) == truth(name)
 
 
 @each_recording

@@ -236,6 +236,8 @@ class Causes:
             return Finding("crash", firm=pod.restarted(life) and not life.probed)
         if self._notes("sandbox_changed", pod, life, max(life.started_at + 1, ended - pod.grace - 2), ended + 1):
             return Finding("unknown", {"message": "the pod's sandbox was made anew"})
+        if pod.terminal and pod.restart_policy == "Always" and not (pod.deletion or pod.restarted(life)):
+            return Finding("unknown", {"missing": "why the kubelet ended a pod that is meant to restart"}, firm=False)
         if life.probed:
             failing = self._notes("probe_failure", pod, life, max(life.started_at, ended - pod.grace - 10), ended)
             suspect = end.code != 0 and (failing or not life.ready)

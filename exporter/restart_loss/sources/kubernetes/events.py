@@ -70,7 +70,8 @@ class Events:
     def __init__(self) -> None:
         self._notes: OrderedDict[tuple[str, str], tuple[float, list[Note]]] = OrderedDict()
 
-    def add(self, event: EventObject, now: float) -> None:
+    def add(self, event: EventObject, now: float) -> Note | None:
+        """Returns its latest occurrence, if it is of a kind that is kept."""
         about = event.involved_object
         topic, subject = _BY_REASON.get(event.reason), about.name
         message = event.message[:MAX_MESSAGE]
@@ -79,18 +80,18 @@ class Events:
                 topic, subject = candidate, found.groupdict().get("subject", subject)
                 break
         if topic is None:
-            return
+            return None
         latest = event.series.last_observed_time if event.series else event.last_timestamp
         # A combined Event has the first time of another message.
         first = None if message.startswith("(combined") else event.first_timestamp or event.event_time
         uid = about.uid if subject == about.name else ""
         container = about.field_path.partition("{")[2].removesuffix("}")
         times = {float(int(at)) for at in (epoch(first), epoch(latest)) if at} or {float(int(now))}
-        self._file(
-            about.namespace, subject, [Note(at, topic, message, uid, container, about.name) for at in times], now
-        )
+        notes = [Note(at, topic, message, uid, container, about.name) for at in times]
+        self._file(about.namespace, subject, notes, now)
         if topic == "controller_delete" and about.kind == "ReplicaSet":
             self._file(about.namespace, about.name, [Note(max(times), "deleted_a_pod", subject, "", "", "")], now)
+        return max(notes)
 
     def _file(self, namespace: str, subject: str, new: list[Note], now: float) -> None:
         _, notes = self._notes.pop((namespace, subject), (now, []))

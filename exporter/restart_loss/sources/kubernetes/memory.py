@@ -2,11 +2,11 @@
 
 import msgspec
 
-from restart_loss.evidence import Death, Evidence, Memo, Process, Workload, death_id
+from restart_loss.evidence import Death, Evidence, Memo, Outage, Process, Workload, death_id
 from restart_loss.sources.kubernetes.pods import Deletion, Disruption, Exit, Finding, Life, PodState
 
 MEMO = "termination"
-LONGEST_ABSENCE = 86_400.0  # Older ends may have been counted, and since dropped from the ledger.
+LOOK_BACK = 3600.0  # From the end of the last run. Older ends may have been counted, and since left the ledger.
 
 
 class Termination(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -46,6 +46,7 @@ class Memory:
         self._alive_at: dict[str, float] = {}
         self._watched_until: dict[Workload, float] = {}
         self._last_watched: float | None = None
+        self._stopped_at = 0.0
 
     def learn(self, evidence: Evidence, now: float | None) -> None:
         """`now` is None for what the ledger held at the start."""
@@ -60,6 +61,8 @@ class Memory:
             self._alive_at[evidence.process] = max(evidence.at, self._alive_at.get(evidence.process, 0))
             if evidence.name == MEMO:
                 self._memos[evidence.process] = evidence.merge(self._memos.get(evidence.process, evidence))
+        elif now is None and isinstance(evidence, Outage) and evidence.source == "exporter":
+            self._stopped_at = max(evidence.at, self._stopped_at)
         if now is None and isinstance(evidence, Process | Death):
             latest = max(evidence.seen_at, self._watched_until.get(evidence.workload, 0))
             self._watched_until[evidence.workload] = latest
@@ -69,7 +72,7 @@ class Memory:
         """What ended before this was either counted by an earlier run, or happened before anything watched."""
         started = self.started_at or 0
         watched = self._watched_until.get(workload) or self._last_watched or started
-        return float(int(max(min(watched, started), started - LONGEST_ABSENCE)))
+        return float(int(min(max(watched, self._stopped_at - LOOK_BACK), started)))
 
     def workloads(self) -> list[Workload]:
         return list(self._watched_until)
@@ -82,8 +85,11 @@ class Memory:
         return list(self._learned_at.items())
 
     def alive_at(self, pod: PodState) -> float:
+        """When its end may have begun."""
+        if stopping := [life.stopping_at for life in pod.running() if life.stopping_at]:
+            return min(stopping)
         told = (self._alive_at.get(life.id, 0) for life in pod.lives)
-        return max(self._watched_until.get(pod.workload, 0), pod.created, *told)
+        return max(self._watched_until.get(pod.workload, 0), pod.created, self._stopped_at, *told)
 
     def rebuild(self, uid: str) -> PodState | None:
         """A pod that is no longer in the API, if any of its processes was thought to be alive."""
@@ -104,15 +110,13 @@ class Memory:
         dead = self.dead(pod.uid)
         for process in sorted(self._processes.get(pod.uid, {}).values(), key=lambda p: (not p.main, p.at)):
             life = Life(process.id, process.container, process.at, process.restarts, process.main, told=process)
-            life.ready = process.ready_at is not None
+            life.ready, life.stopping_at = process.ready_at is not None, process.terminating_at
             if ended_at := dead.get(process.id, process.ended_at):
                 life.closed, life.exit = True, Exit(ended_at, "unreported", ended_at)
             pod.lives.append(life)
             pod.counts[life.container] = max(life.restarts, pod.counts.get(life.container, 0))
             if not life.closed and (memo := self._memos.get(life.id)):
                 _recall(pod, life, memo)
-            if pod.deletion is None and process.terminating_at:
-                pod.deletion = Deletion(process.terminating_at, pod.grace, process.terminating_at, watched=False)
 
     def dead(self, uid: str) -> dict[str, float]:
         return self._dead.get(uid, {})

@@ -69,6 +69,7 @@ class Life(msgspec.Struct, gc=False):
     probed: bool = False
     probe_grace: int | None = None
     ready: bool = False
+    stopping_at: float | None = None  # When its termination began, by an Event or by an earlier run.
     exit: Exit | None = None
     closed: bool = False  # Its end has been told, or is not ours to tell.
     from_before: bool = False

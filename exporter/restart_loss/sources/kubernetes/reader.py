@@ -121,10 +121,9 @@ class KubernetesReader(Reader):
         if event.resource == "pods":
             return self._read_pod(event, decode_pod(event.object))
         if event.resource == "events" and event.type != "DELETED":
-            self._events.add(decode_event(event.object), event.seen_at)
-        elif event.resource in KINDS:
-            return self._read_owner(event)
-        return []
+            note = self._events.add(decode_event(event.object), event.seen_at)
+            return self._roster.note_kill(note, event.seen_at) if note else []
+        return self._read_owner(event) if event.resource in KINDS else []
 
     def _read_owner(self, event: WatchEvent) -> list[Evidence]:
         found, now = decode_owner(event.object), event.seen_at

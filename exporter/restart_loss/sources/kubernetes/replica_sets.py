@@ -41,7 +41,7 @@ class ReplicaSets:
             finding = self._purpose(pod, owner, request, before, cut.wish)
             return replace(finding, firm=finding.firm and named)
         behind = self._inquiry.coverage.behind("replicasets", pod.namespace, now)
-        if not named and not behind and owner.watched_since < request.earliest:
+        if cuts or (not named and not behind and owner.watched_since < request.earliest):
             return None
         if after := self._unwatched_cut(pod, owner, request, named, now):
             return replace(self._purpose(pod, owner, request, None, after), firm=False)

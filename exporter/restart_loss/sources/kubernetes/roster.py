@@ -8,6 +8,7 @@ from restart_loss.evidence import Evidence, Workload
 from restart_loss.sources.directory import Directory
 from restart_loss.sources.kubernetes import telling
 from restart_loss.sources.kubernetes.endings import Endings
+from restart_loss.sources.kubernetes.events import Note
 from restart_loss.sources.kubernetes.memory import memos
 from restart_loss.sources.kubernetes.pods import PodState
 
@@ -47,6 +48,16 @@ class Roster:
         if pod.workload.kind in ("StatefulSet", "DaemonSet"):
             self._track_service(pod)
         return told
+
+    def note_kill(self, note: Note, now: float) -> list[Evidence]:
+        """The kubelet's own kills show on the pod only when they are over."""
+        pod = self.pods.get(note.uid)
+        if pod is None or note.topic not in ("evicted", "probe_kill", "redefined"):
+            return []
+        for life in pod.running():
+            if note.container in ("", life.container) and life.started_at < note.at:
+                life.stopping_at = life.stopping_at or note.at
+        return self.review(pod, now)
 
     def name_taken(self, pod: PodState) -> bool:
         """Whether a pod that is gone has been followed by another of its name."""

@@ -34,8 +34,7 @@ def process(pod: PodState, life: Life, now: float, ended_at: float | None = None
     if life.exit is None or life.exit.after_deletion:
         if ready_at is None and life.exit is None and pod.ready_at is not None:
             ready_at = max(pod.ready_at, life.started_at)
-        if terminating_at is None and pod.deletion:
-            terminating_at = pod.deletion.at
+        terminating_at = terminating_at or life.stopping_at or (pod.deletion.at if pod.deletion else None)
     latest = Process(
         pod.workload,
         life.started_at,
