@@ -78,7 +78,7 @@ def _job_caller(world: World) -> Activity:
             yield from _after_collecting(world, job)
             return
         yield pause
-    job.abandoned = True
+    job.left_at = world.now
 
 
 def _after_collecting(world: World, job: Job) -> Activity:
@@ -129,7 +129,7 @@ def _session_client(world: World, may_reconnect: bool = True) -> Activity:
             if may_reconnect and method == "POST":
                 world.clock.start(_session_client(world, may_reconnect=False), after=world.between(0.1, 2))
             break
-    session.abandoned = True
+    session.left_at = world.now
 
 
 def _expire_when_idle(world: World, session: Job) -> Activity:

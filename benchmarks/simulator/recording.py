@@ -45,8 +45,8 @@ def _stream(world: World, container: Container, pause: tuple[float, float] | Non
     }
     since, until = pause or (0, 0)
     if pause and gone and container.started_at < until and since < (container.ended_at or until):
-        container.has_gap = True
-        span = {"since": since + pod.skew, "until": min(until, container.ended_at or until) + pod.skew}
+        container.gap_until = min(until, container.ended_at or until)
+        span = {"since": since + pod.skew, "until": container.gap_until + pod.skew}
         reason = "rotated" if world.scenario.stream == "gap" else "gone"
         yield {"seen_at": until, "resource": "log_gap", **origin, **span, "reason": reason}
     seen_at = container.announced_at + 0.05
@@ -61,6 +61,5 @@ def _stream(world: World, container: Container, pause: tuple[float, float] | Non
         yield {"seen_at": seen_at, "resource": "log", **origin, "line": text}
     if pod.written_off_at:
         # Nothing is missing, but an observer cannot tell a dead node from one that is cut off and still working.
-        container.has_gap = True
         span = {"since": container.lines[-1].at + pod.skew, "until": pod.written_off_at}
         yield {"seen_at": pod.written_off_at + 30, "resource": "log_gap", **origin, **span, "reason": "unreadable"}

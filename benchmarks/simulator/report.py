@@ -34,19 +34,28 @@ def render(score: Score) -> str:
             [(name, figure, "yes" if met else "NO") for name, figure, met in targets(score)],
         ),
         "Lost runs": _table(
-            ("Evidence", *accuracy, "Recall outside a gap", "Right death"),
+            ("Evidence", *accuracy, "Recall outside a gap", "Right death", "Caller had left"),
             [
                 (
                     name,
                     *_accuracy(score, "lost", kind),
                     _percent(_ratio(score, "outside_gap", kind, "true")),
                     _percent(_ratio(score, "blame", kind, "reported")),
+                    score.total("left", kind, "true"),
                 )
                 for kind, name in (*KINDS.items(), (None, "All"))
             ],
         ),
         "Certainty": _table(
-            ("Evidence", "`confirmed`", "False, could tell", "False, could not tell", "`inferred`", "False"),
+            (
+                "Evidence",
+                "`confirmed`",
+                "False, could tell",
+                "False, could not tell",
+                "`inferred`",
+                "False",
+                "Withdrawn",
+            ),
             [
                 (
                     name,
@@ -55,6 +64,7 @@ def render(score: Score) -> str:
                         for each in ("confirmed", "tellable", "untellable", "inferred")
                     ),
                     score.total("inferred", kind, "reported") - score.total("inferred", kind, "right"),
+                    score.total("withdrawn", kind, "reported"),
                 )
                 for kind, name in (*KINDS.items(), (None, "All"))
             ],

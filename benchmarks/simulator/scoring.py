@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
+from math import inf
 
 from benchmarks.simulator import truth
 from benchmarks.simulator.world import Death, Json, World
@@ -64,7 +64,7 @@ class Scorer:
 
     def _score_deaths(self) -> None:
         unmatched = list(self._world.deaths)
-        for reported in sorted(self._result["deaths"], key=lambda death: _epoch(death["at"])):
+        for reported in sorted(self._result["deaths"], key=lambda death: death["at"]):
             death = next((each for each in unmatched if each.container.pod.uid == reported["uid"]), None)
             right = death is not None and death.cause == reported["cause"]
             self._score.count("cause", reported["cause"], true=right, reported=True)
@@ -81,7 +81,7 @@ class Scorer:
                 self._note("Wrong cause", f"{death.cause} reported as {reported['cause']}", reported["pod"])
         for death in unmatched:
             self._score.count("cause", death.cause, true=True, reported=False)
-            self._note("Death missed", death.cause, death.container.pod.name)
+            self._note("Death missed", death.cause + _gap_note(self._world, death), death.container.pod.name)
 
     def _score_losses(self) -> None:
         world, score, kind = self._world, self._score, self._world.scenario.kind
@@ -106,11 +106,17 @@ class Scorer:
             if blamed is not lost[run]:
                 self._note("Wrong death blamed", f"another death by {lost[run].cause}", run)
         for run, death in lost.items():
-            if not death.container.has_gap:
+            score.count("left", kind, true=(world.jobs[run].left_at or inf) < death.began_at, reported=False)
+            if not truth.in_gap(world, death):
                 score.count("outside_gap", kind, true=True, reported=run in found)
             if run not in found:
                 score.count("lost", kind, true=True, reported=False)
                 self._note("Loss missed", truth.why_missed(world, run, death), run)
+        # The counter never goes down, so what it holds beyond the final verdicts paged and was then revised.
+        paged = sum(workload["verdicts"].get("lost", 0) for workload in self._result["workloads"])
+        for _ in range(paged - len(verdicts)):
+            score.count("withdrawn", kind, true=False, reported=True)
+            self._note("`lost` withdrawn", truth.why_withdrawn(world), "")
         score.count("incident", PRODUCT, true=bool(lost), reported=bool(verdicts))
         for name, fires in RULES.items():
             score.count("incident", name, true=bool(lost), reported=fires(world))
@@ -127,12 +133,12 @@ class Scorer:
             for outcome in OTHER_OUTCOMES:
                 self._score.count("outcome", outcome, true=was == outcome, reported=said == outcome)
             if was != said and {was, said} & {*OTHER_OUTCOMES, "pending"}:
-                gap = " (a log has a gap)" if truth.has_gap(world) else ""
+                gap = _gap_note(world, death)
                 self._note("Wrong outcome", f"{was or 'no harm'} reported as {said or 'nothing'}{gap}", run)
 
     def _note(self, what: str, why: str, subject: str) -> None:
         self._score.mistakes.append(Mistake(what, why, self._world.scenario.kind, subject, *self._incident))
 
 
-def _epoch(at: str | float) -> float:
-    return datetime.fromisoformat(at).timestamp() if isinstance(at, str) else at
+def _gap_note(world: World, death: Death | None) -> str:
+    return " (a log has a gap)" if death and truth.in_gap(world, death) else ""

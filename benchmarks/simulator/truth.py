@@ -7,8 +7,6 @@ SHARED_UNSEEN = "it expired from shared state, and no run was seen answered by t
 WORKER_UNSEEN = "its worker outlived the one that died, and the lines name no worker"
 UNTELLABLE = (ENDED_UNSEEN, SHARED_UNSEEN, WORKER_UNSEEN)
 
-IN_GAP = "its process's log has a reported gap"
-
 _RULE_WINDOW = 300
 
 
@@ -42,10 +40,12 @@ def why_not_lost(world: World, run: str, blamed: Death | None) -> str:
 
 def why_missed(world: World, run: str, death: Death) -> str:
     """The first thing, if any, that kept a loss out of the recording."""
-    if death.container.has_gap:
-        return "its node was lost, which leaves a reported gap" if death.cause == "node_lost" else IN_GAP
+    if death.container.gap_until:
+        return "its process's log has a reported gap"
+    if in_gap(world, death):
+        return "another log has a reported gap after the death"
     if world.scenario.kind == "events":
-        return "another process's log has a reported gap" if has_gap(world) else "other"
+        return "other"
     answers = [answer for answer in world.answers if answer.job == run]
     if not any(not answer.found and answer.at >= death.began_at for answer in answers):
         return "nobody asked for it after the death"
@@ -56,8 +56,19 @@ def why_missed(world: World, run: str, death: Death) -> str:
     return "other"
 
 
-def has_gap(world: World) -> bool:
-    return any(container.has_gap for pod in world.pods for container in pod.containers)
+def why_withdrawn(world: World) -> str:
+    """What the incident held that could overturn a page. The counter does not name the run."""
+    if any(fate.outcome in ("resumed", "redone") for job in world.jobs.values() for fate in job.fates):
+        return "runs were picked up later"
+    if any(in_gap(world, death) for death in world.deaths):
+        return "a gap was reported"
+    return "the state was shared" if world.scenario.shared_state else "other"
+
+
+def in_gap(world: World, death: Death) -> bool:
+    """Whether missing lines could hide the end of a run of that process, or its going on in another."""
+    ends = [container.gap_until or 0 for pod in world.pods for container in pod.containers]
+    return bool(death.container.gap_until) or max(ends) > death.at
 
 
 def restart_counted(world: World) -> bool:

@@ -62,7 +62,7 @@ class Container:
     ended_at: float | None = None
     announced_at: float = 0  # When the watch showed it. Nobody can follow its log before that.
     lines: list[Line] = field(default_factory=list)
-    has_gap: bool = False
+    gap_until: float | None = None  # Set when lines of its log are gone.
 
 
 @dataclass(eq=False)
@@ -111,7 +111,7 @@ class Job:
     paused: bool = False
     finished: bool = False
     collected: bool = False  # Its caller has had the result.
-    abandoned: bool = False  # Its caller went away, and will not ask again.
+    left_at: float | None = None  # When its caller went away for good.
     removed: bool = False  # Deleted or expired.
     used_at: float = 0
     saved_step: int | None = None

@@ -19,7 +19,7 @@ def perfect_answer(world):
         for fate in job.fates
         if fate.outcome
     ]
-    return {"deaths": deaths, "runs": runs}
+    return {"deaths": deaths, "runs": runs, "workloads": []}
 
 
 def score_of(spoil=lambda world, answer: None):
@@ -83,3 +83,10 @@ def test_an_end_is_excused_only_when_no_line_showed_it():
                 why = truth.why_not_lost(world, job.id, job.owner.death)
                 excused[any(line.delivered for line in job.end_lines)].add(why in truth.UNTELLABLE)
     assert excused == {True: {False}, False: {True, False}}
+
+
+def test_a_page_that_no_final_verdict_bears_out_counts_as_withdrawn():
+    def spoil(world, answer):
+        answer["workloads"] = [{"verdicts": {"lost": len(truth.lost_runs(world)) + 1}}]
+
+    assert score_of(spoil).total("withdrawn", None, "reported") == len(WORLDS)
