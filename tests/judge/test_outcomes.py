@@ -271,6 +271,10 @@ class TestWithNoRecordedOwner:
         assert (scene.verdict(200).outcome, scene.verdict(200).rests_on_timing) == ("stranded", True)
         assert scene.stores(300, "t1", "checkpoint", step=2).verdict(301).outcome == "resumed"
 
+    def test_a_lost_node_is_given_up_long_after_its_runs_stopped(self):
+        scene = self.checkpointed(two_pods()).dies(350, "a", "node_lost", began=10).starts(351, "c")
+        assert scene.verdicts(500) == {"t1": "stranded"}
+
     def test_the_survivors_run_gets_no_verdict(self):
         scene = self.checkpointed(two_pods()).replaces(10, "a", "c").stores(30, "t1", "checkpoint", step=2)
         assert scene.verdicts(200) == {}

@@ -158,7 +158,7 @@ def _by_timing(inquiry: Inquiry, sightings: list[Sighting], life: list[Sighting]
     all_died = max(ends.values()) == (death.at, death.id)
     if not all_died:
         shows_progress = standing.checkpoint is not None or standing.step is not None
-        stopped_here = shows_progress and death.at - progressed_at <= settle_time
+        stopped_here = shows_progress and death.began_at - progressed_at <= settle_time
         went_on = any(
             death.at + SLACK < seen.at <= settled_at and (seen in later or seen.kind in CLOSINGS) for seen in sightings
         )

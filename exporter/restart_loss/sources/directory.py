@@ -48,7 +48,7 @@ class Directory:
             return
         self._by_uid[pod.uid] = pod
         # Names and addresses are used again, and late news of the old pod must not take them back.
-        if known is None:
+        if known is None and not (pod.deleted and (pod.workload.namespace, pod.name) in self._by_name):
             self._by_name[pod.workload.namespace, pod.name] = pod.uid
         for ip in pod.ips:
             if known is None or ip not in known.ips:

@@ -43,7 +43,7 @@ class Roster:
             told += memos(pod, now)
         if pod.annotations.get("restart-loss/ignore", "").strip() == "true":
             self._directory.remove(pod.uid)
-        elif not (pod.remembered and self.name_taken(pod)):
+        else:
             self._directory.put(telling.entry(pod))
         if pod.workload.kind in ("StatefulSet", "DaemonSet"):
             self._track_service(pod)
