@@ -6,12 +6,23 @@ from typing import Annotated
 
 import typer
 
-from restart_loss.cli import demo, replay, run
+from restart_loss.cli import demo, doctor, explain, gate, inject, replay, report, run, sidecar, store
 from restart_loss.errors import UserError
 from restart_loss.outputs.terminal import plain
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (run.run, replay.replay, demo.demo):
+for command in (
+    demo.demo,
+    run.run,
+    sidecar.sidecar,
+    inject.inject,
+    doctor.doctor,
+    report.report,
+    explain.explain,
+    gate.gate,
+    replay.replay,
+    store.store,
+):
     app.command()(command)
 
 

@@ -9,6 +9,9 @@ from pydantic import Field, SecretStr, field_validator
 from restart_loss.config.address import Address
 from restart_loss.config.logs import LogSettings
 from restart_loss.config.section import Section
+from restart_loss.config.sidecar import SidecarSettings
+from restart_loss.config.stores import StoreSettings
+from restart_loss.config.webhook import WebhookSettings
 
 
 class Settings(Section):
@@ -31,7 +34,11 @@ class Settings(Section):
     max_sightings: int = Field(500_000, ge=1000, le=10**8, description="The most lines about runs that are kept.")
     record: Path | None = Field(None, description="Append everything seen to this recording.")
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least level logged.")
+    id_hash_key: SecretStr | None = Field(None, description="Store and show run ids only as hashes with this key.")
     logs: LogSettings = LogSettings()
+    stores: tuple[StoreSettings, ...] = Field((), max_length=100, description="Run stores to read.")
+    webhook: WebhookSettings | None = Field(None, description="Where each verdict is sent.")
+    sidecar: SidecarSettings = SidecarSettings()
 
     @field_validator("namespaces")
     @classmethod

@@ -21,7 +21,7 @@ def run_standalone(settings: Settings) -> None:
     core.stop_on_signals()
     api = connect(settings.context)
     namespaces = () if settings.all_namespaces else settings.namespaces or (api.namespace,)
-    scope = Scope(f"{','.join(sorted(namespaces))}/{settings.selector}", namespaces)
+    scope = Scope(f"{','.join(sorted(namespaces))}/{settings.selector}", namespaces, some_pods=bool(settings.selector))
     keeper = Keeper(core, settings.ledger.get_secret_value(), scope)
     watching = Watching(core, api, namespaces or ("",), settings.selector)
     parts: list[Part] = [Web(core), watching, *optional_parts(core, keeper, api)]

@@ -1,0 +1,4 @@
+from restart_loss.config.section import Section
+
+
+class WebhookSettings(Section): ...

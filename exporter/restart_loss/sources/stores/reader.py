@@ -1,0 +1,118 @@
+"""Turns the polls of run stores into sightings."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from restart_loss.evidence import NO_PARTICULARS, Evidence, Hint, Memo, Outage, Particulars, Process, Sighting, Workload
+from restart_loss.records import Record, SourceState, StorePoll
+from restart_loss.sources.directory import Directory
+from restart_loss.sources.reader import Drop, Reader
+from restart_loss.sources.stores.dating import Dates, Dating
+from restart_loss.sources.stores.owners import Owners
+from restart_loss.sources.stores.runs import Moment, Poll, Run
+
+MEMO = "store-dates/"
+HINT_EVERY = 1800.0
+WAIT_FOR_A_POD = 10.0
+
+
+class _Dated(NamedTuple):
+    workload: Workload
+    run: Run
+    times: list[float]
+    held_until: float
+
+
+class StoreReader(Reader):
+    reads = (StorePoll, SourceState)
+
+    def __init__(self, directory: Directory, drop: Drop) -> None:
+        self._drop = drop
+        self._owners = Owners(directory)
+        self._datings: defaultdict[tuple[Workload, str], Dating] = defaultdict(Dating)
+        self._hinted_at: dict[tuple[Workload, str], float] = {}
+        self._held: list[_Dated] = []
+        self._lodgers: defaultdict[Workload, set[Workload]] = defaultdict(set)  # Others whose pods a store names.
+        self._down: dict[tuple[Workload, str], float] = {}
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self._held)
+
+    def learn(self, evidence: Evidence) -> None:
+        if isinstance(evidence, Process):
+            self._owners.learn(evidence)
+        elif isinstance(evidence, Memo) and evidence.name.startswith(MEMO):
+            dating = self._datings[evidence.workload, evidence.name.removeprefix(MEMO)]
+            dating.learn(msgspec.convert(evidence.body, dict[str, Dates]))
+
+    def read(self, record: Record) -> Iterable[Evidence]:
+        if isinstance(record, StorePoll):
+            try:
+                return list(self._read(record, msgspec.json.decode(record.body, type=Poll)))
+            except msgspec.DecodeError:
+                self._drop("store_bad_row", 1)
+        elif isinstance(record, SourceState) and record.source == "store" and record.workload:
+            since = self._down.pop((record.workload, record.name), record.seen_at)
+            if not record.up and not record.optional:
+                self._down[record.workload, record.name] = since
+        return ()
+
+    def tick(self, now: float) -> Iterable[Evidence]:
+        if not self._hinted_at:
+            return ()
+        self._owners.refresh()
+        held, self._held = self._held, []
+        evidence: list[Evidence] = [seen for dated in held for seen in self._sightings(dated, now)]
+        for (workload, _), since in self._down.items():
+            evidence += (Outage(lodger, since, now // 1 + 2, "store") for lodger in self._lodgers.get(workload, ()))
+        return evidence
+
+    def _read(self, record: StorePoll, poll: Poll) -> Iterator[Evidence]:
+        workload, now, key = record.workload, record.seen_at, (record.workload, poll.store)
+        if now >= self._hinted_at.get(key, -HINT_EVERY) + HINT_EVERY:
+            self._hinted_at[key] = now
+            yield Hint(workload, now, now, "store_bound", detail=poll.preset)
+            if poll.checkpoints:
+                yield Hint(workload, now, now, "store_checkpoints", detail=poll.preset)
+        self._owners.refresh()
+        dating = self._datings[key]
+        for run in poll.runs:
+            dated = _Dated(workload, run, dating.times(run, poll.since, now), now + WAIT_FOR_A_POD)
+            yield from self._sightings(dated, now)
+        if dating.changed:
+            yield Memo(workload, now, MEMO + poll.store, dating.to_keep(now))
+
+    def _sightings(self, dated: _Dated, now: float) -> Iterator[Sighting]:
+        bound, run, namespace = dated.workload, dated.run, dated.workload.namespace
+        moments = list(zip(run.moments, dated.times, strict=True))
+        fresh = ((moment.pod, at) for moment, at in moments if moment.pod and at > now - 3 * WAIT_FOR_A_POD)
+        if now < dated.held_until and any(self._owners.is_awaited(namespace, pod, at) for pod, at in fresh):
+            self._held.append(dated)
+            return
+        workload = bound
+        for moment, at in moments:
+            process = ""
+            if moment.pod and (owner := self._owners.at(namespace, moment.pod, at)):
+                workload, process = owner.workload, owner.process
+            elif moment.pod and self._owners.is_a_pod(namespace, moment.pod):
+                process = f"unseen://{moment.pod}"  # No death that is seen here can have touched it.
+            if workload != bound:
+                self._lodgers[bound].add(workload)
+            about = _particulars(run, moment)
+            yield Sighting(
+                workload, at, run.id, moment.kind, "store", process, step=moment.step, tokens=moment.tokens, about=about
+            )
+        if moments and moments[-1][0].kind == "ended":
+            # A row that is gone names no pod any more.
+            for lodger in self._lodgers.get(bound, ()):
+                yield Sighting(lodger, moments[-1][1], run.id, "ended", "store")
+
+
+def _particulars(run: Run, moment: Moment) -> Particulars:
+    if moment.kind == "started":
+        return Particulars(run.workflow, run.parent, run.replay_of, run.input, effects_reported=run.complete)
+    return Particulars(tool=moment.tool) if moment.tool else NO_PARTICULARS
