@@ -4,26 +4,28 @@ Writers take turns, and each merges what the others wrote before it writes. So o
 anything, and writing the same evidence twice changes nothing.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from itertools import islice
 
 import msgspec
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, delete, select, tuple_, update
 
 from restart_loss.docket.file import Entry
-from restart_loss.evidence import Evidence, Workload
+from restart_loss.evidence import Evidence, Process, Workload
 from restart_loss.ledger import database
 from restart_loss.ledger.migrate import migrate
-from restart_loss.ledger.schema import entries, head, leases, watches
+from restart_loss.ledger.schema import entries, head, leases, members, watches
 
 LONGEST_KEY = 300
 ROWS_AT_ONCE = 2000
 
 _decode = msgspec.json.Decoder(list[Evidence]).decode
 _encode = msgspec.json.Encoder().encode
+
+Absorb = Callable[[list[Evidence]], None]
 
 
 @dataclass(frozen=True)
@@ -32,20 +34,40 @@ class Scope:
 
     name: str
     namespaces: tuple[str, ...] = ()  # Empty for all.
-    workloads: tuple[str, ...] = ()  # By name; empty for all.
+    workload: Workload | None = None  # This one alone,
+    group: str = ""  # with the others of this group.
+    some_pods: bool = False  # Not all the pods of these are watched.
+
+
+@dataclass(frozen=True)
+class _Place:
+    """How far a ledger has been read."""
+
+    birthmark: str = ""
+    serial: int = 0
+    workloads: frozenset[Workload] = frozenset()
 
 
 class Ledger:
     """One thread at a time may use it."""
 
-    def __init__(self, url: str, scope: Scope, drop: Callable[[str, int], None]) -> None:
+    def __init__(
+        self,
+        url: str,
+        scope: Scope,
+        drop: Callable[[str, int], None],
+        absorbing: AbstractContextManager[object] | None = None,
+    ) -> None:
+        """`absorbing` is held around all the batches of one reading, since a part of them would mislead."""
         self.url = database.parse_url(url)
         self.is_shared = self.url.get_backend_name() == "postgresql"
+        self.has_lost_entries = False  # It was made anew, or restored. Whoever writes them again clears this.
         self._scope = scope
         self._drop = drop
+        self._absorbing = absorbing or nullcontext()
         self._engine = database.open_engine(self.url)
         self._migrated = False
-        self._read_through = 0
+        self._place = _Place()
 
     def close(self) -> None:
         self._engine.dispose()
@@ -55,37 +77,35 @@ class Ledger:
             found = connection.scalar(select(watches.c.seen_at).where(watches.c.scope == self._scope.name))
             return None if found is None else float(found)
 
-    def read(self, absorb: Callable[[list[Evidence]], None]) -> None:
+    def read(self, absorb: Absorb) -> None:
         """Hands over, in batches, whatever was written since the last call."""
         with self._transaction() as connection:
-            serial = connection.execute(select(head.c.serial)).scalar_one()
-            batches = self._rows_up_to(connection, serial)
+            place = self._place_now(connection, *connection.execute(select(head.c.birthmark, head.c.serial)).one())
+            bodies = self._bodies_up_to(connection, place)
             # PostgreSQL ends a transaction that waits for its client, and SQLite's rows need not all be in memory.
-            for batch in () if self.is_shared else batches:
-                absorb(self._evidence_in(batch))
-            held = list(batches)
-        for batch in held:
-            absorb(self._evidence_in(batch))
-        self._read_through = serial
+            if not self.is_shared:
+                self._hand_over(bodies, absorb)
+        if self.is_shared:
+            self._hand_over(bodies, absorb)
+        self._place = place
 
-    def write(
-        self, absorb: Callable[[list[Evidence]], None], take: Callable[[], Sequence[Entry]], watched_at: float | None
-    ) -> None:
+    def write(self, absorb: Absorb, take: Callable[[], Sequence[Entry]], watched_at: float | None) -> None:
         """Calls `take` once `absorb` has had everything that the others wrote."""
         with self._transaction() as connection:
-            serial = connection.execute(
-                update(head).values(serial=head.c.serial + 1).returning(head.c.serial)
-            ).scalar_one()
-            for batch in self._rows_up_to(connection, serial - 1):
-                absorb(self._evidence_in(batch))
+            turn = update(head).values(serial=head.c.serial + 1).returning(head.c.birthmark, head.c.serial)
+            birthmark, serial = connection.execute(turn).one()
+            place = self._place_now(connection, birthmark, serial - 1)
+            self._hand_over(self._bodies_up_to(connection, place), absorb)
             self._store(connection, take(), serial)
             if watched_at is not None:
                 connection.execute(delete(watches).where(watches.c.scope == self._scope.name))
                 connection.execute(watches.insert().values(scope=self._scope.name, seen_at=watched_at))
-        self._read_through = serial
+        self._place = replace(place, serial=serial)
 
     def hold_lease(self, name: str, holder: str, now: float, seconds: float) -> bool:
-        """Takes or renews a lease, unless another holder's is still running."""
+        """Takes or renews a lease, unless another holder's is still running. Each scope or group has its own."""
+        own, group = self._scope.workload, self._scope.group
+        name = _storable(f"{name}/{own.namespace}/group/{group}" if own and group else f"{name}/{self._scope.name}")
         with self._transaction() as connection:
             connection.execute(update(head).values(serial=head.c.serial))
             current = connection.execute(select(leases.c.holder, leases.c.until).where(leases.c.name == name)).first()
@@ -110,19 +130,41 @@ class Ledger:
             self._engine.dispose()
             raise
 
-    def _rows_up_to(self, connection: Connection, serial: int) -> Iterator[list[str]]:
-        if serial == self._read_through:
-            return
-        # A serial that went back belongs to a database that was restored or made anew.
-        since = self._read_through if serial > self._read_through else 0
-        query = select(entries.c.body).where(entries.c.serial > since)
+    def _place_now(self, connection: Connection, birthmark: str, serial: int) -> _Place:
+        own, group = self._scope.workload, self._scope.group
+        if (birthmark, serial) == (self._place.birthmark, self._place.serial):
+            return self._place
+        if self._place.birthmark and (birthmark != self._place.birthmark or serial < self._place.serial):
+            self._place, self.has_lost_entries = _Place(), True
+        workloads = {own} if own else set()
+        if own and group:
+            joined = select(members.c.namespace, members.c.kind, members.c.name).where(
+                members.c.namespace == own.namespace, members.c.group_name == _storable(group)
+            )
+            workloads |= {Workload(*row) for row in connection.execute(joined)}
+        return _Place(birthmark, serial, frozenset(workloads))
+
+    def _bodies_up_to(self, connection: Connection, place: _Place) -> Iterable[str]:
+        known = self._place
+        if place == known:
+            return ()
+        query = select(entries.c.body)
         if self._scope.namespaces:
             query = query.where(entries.c.namespace.in_(self._scope.namespaces))
-        if self._scope.workloads:
-            query = query.where(entries.c.name.in_(self._scope.workloads))
-        bodies = iter(connection.scalars(query))
-        while batch := list(islice(bodies, ROWS_AT_ONCE)):
-            yield batch
+        if place.workloads:
+            query = query.where(tuple_(entries.c.kind, entries.c.name).in_([(w.kind, w.name) for w in place.workloads]))
+        # A workload that has just joined the group brings entries from before.
+        if known.serial and place.workloads <= known.workloads:
+            query = query.where(entries.c.serial > known.serial)
+        return connection.scalars(query).all() if self.is_shared else connection.scalars(query)
+
+    def _hand_over(self, bodies: Iterable[str], absorb: Absorb) -> None:
+        remaining = iter(bodies)
+        if batch := list(islice(remaining, ROWS_AT_ONCE)):
+            with self._absorbing:
+                while batch:
+                    absorb(self._evidence_in(batch))
+                    batch = list(islice(remaining, ROWS_AT_ONCE))
 
     def _evidence_in(self, bodies: list[str]) -> list[Evidence]:
         evidence: list[Evidence] = []
@@ -131,15 +173,17 @@ class Ledger:
                 evidence += _decode(body)
             except (msgspec.DecodeError, TypeError):
                 self._drop("unreadable_ledger_entry", 1)
-        return _sharing_strings(evidence)
+        return sharing_strings(evidence)
 
     def _store(self, connection: Connection, changed: Sequence[Entry], serial: int) -> None:
-        written, deleted = [], []
+        written, deleted, joined = [], [], set()
         for workload, key, evidence in changed:
             try:
                 where = (workload.namespace, workload.kind, workload.name, _storable(key))
                 if evidence:
                     written.append((*where, serial, _encode(evidence).decode()))
+                    if isinstance(first := evidence[0], Process) and first.group:
+                        joined.add((workload.namespace, _storable(first.group), workload.kind, workload.name))
                 else:
                     deleted.append(where)
             except UnicodeEncodeError:
@@ -153,6 +197,12 @@ class Ledger:
                 " DO UPDATE SET serial = excluded.serial, body = excluded.body",
                 written,
             )
+        if joined:
+            connection.exec_driver_sql(
+                f"INSERT INTO {members.name} (namespace, group_name, kind, name)"
+                f" VALUES ({', '.join([mark] * 4)}) ON CONFLICT DO NOTHING",
+                list(joined),
+            )
         if deleted:
             where_all = " AND ".join(f"{column} = {mark}" for column in ("namespace", "kind", "name", "key"))
             connection.exec_driver_sql(f"DELETE FROM {entries.name} WHERE {where_all}", deleted)
@@ -163,7 +213,7 @@ def _storable(key: str) -> str:
     return key if len(key) <= LONGEST_KEY and key.isprintable() else "#" + sha256(key.encode()).hexdigest()
 
 
-def _sharing_strings(evidence: list[Evidence]) -> list[Evidence]:
+def sharing_strings(evidence: list[Evidence]) -> list[Evidence]:
     """Decoding makes a copy of the workload and the container id for every sighting, which would triple its size."""
     workloads: dict[Workload, Workload] = {}
     strings: dict[str, str] = {}

@@ -1,6 +1,7 @@
 """Brings a ledger to this release's version."""
 
 from pathlib import Path
+from uuid import uuid4
 
 from sqlalchemy import Connection, inspect, text
 
@@ -36,6 +37,6 @@ def upgrade(connection: Connection) -> None:
 def _create(connection: Connection) -> None:
     """A sidecar starts with a new ledger every time, and this spares it Alembic's memory."""
     metadata.create_all(connection)
-    connection.execute(head.insert().values(id=1, serial=0))
+    connection.execute(head.insert().values(id=1, birthmark=uuid4().hex, serial=0))
     connection.execute(text(f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"))
     connection.execute(text(f"INSERT INTO {VERSION_TABLE} VALUES (:version)"), {"version": VERSION})

@@ -25,7 +25,18 @@ head = Table(
     "restart_loss_head",
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("birthmark", Text, nullable=False),  # Random, to tell a ledger from one that took its place.
     Column("serial", BigInteger, nullable=False),
+)
+
+# Which workloads share run ids, so that a sidecar can read its group's entries and no others.
+members = Table(
+    "restart_loss_members",
+    metadata,
+    Column("namespace", Text, primary_key=True),
+    Column("group_name", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
 )
 
 # When each scope was last known to be watched.

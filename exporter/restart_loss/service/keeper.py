@@ -4,8 +4,9 @@ import threading
 import time
 from collections.abc import Callable
 
+from restart_loss.docket.docket import Docket
 from restart_loss.docket.file import Entry
-from restart_loss.evidence import Evidence, Outage
+from restart_loss.evidence import Evidence, Outage, Sighting
 from restart_loss.ledger.database import describe
 from restart_loss.ledger.ledger import Ledger, Scope
 from restart_loss.records import Learned, SourceState
@@ -15,6 +16,7 @@ SAVE_EVERY = 1.0
 HEARTBEAT_EVERY = 10.0
 RETRY_AFTER = 2.0
 WAIT_FOR_A_SAVE = 0.5
+WAIT_FOR_THE_LAST_SAVE = 5.0
 
 
 class Keeper:
@@ -23,11 +25,14 @@ class Keeper:
     def __init__(self, core: Core, url: str, scope: Scope) -> None:
         self.saved_through = 0.0  # Everything that was judged up to this time is in the ledger.
         self._core = core
-        self._ledger = Ledger(url, scope, core.pipeline.health.drop)
+        self._ledger = Ledger(url, scope, core.pipeline.health.drop, core.lock)
+        self.is_shared = self._ledger.is_shared
+        self.leads: Callable[[], bool] = lambda: True  # Among observers that each have a ledger of their own.
+        self._some_pods = scope.some_pods
         self._using = threading.Lock()
         self._wake = threading.Event()
-        self._saved = threading.Condition()
-        self._rounds = 0
+        self._progress = threading.Condition()
+        self._begun = self._ended = 0  # Rounds.
         self._problem: str | None = None  # Empty while the ledger works.
         self._loaded = False
         self._beat_at = 0.0
@@ -39,28 +44,35 @@ class Keeper:
         self._round()
         threading.Thread(target=self._run, name="ledger", daemon=True).start()
 
+    @property
+    def is_in_step(self) -> bool:
+        return self._problem == ""
+
     def stop(self) -> None:
+        """Tries once more even if the ledger was down a moment ago."""
         self._beat_at = 0.0
-        self.save_now()
+        self._await_round(WAIT_FOR_THE_LAST_SAVE)
         self._stopping = True
         self._wake.set()
 
     def save_now(self) -> None:
         """Waits a moment for it, so that a counter which has been scraped is not lower after a SIGKILL."""
         if not self._problem:
-            with self._saved:
-                # A round that is under way may have missed the latest.
-                wanted = self._rounds + 1 + self._using.locked()
-                self._wake.set()
-                self._saved.wait_for(lambda: self._rounds >= wanted, WAIT_FOR_A_SAVE)
+            self._await_round(WAIT_FOR_A_SAVE)
 
     def hold_lease(self, name: str, holder: str, seconds: float) -> bool:
         """Whether this observer, of all that share the ledger, is the one to do something."""
         try:
             with self._using:
-                return self._ledger.hold_lease(name, holder, time.time(), seconds)
+                return self.leads() and self._ledger.hold_lease(name, holder, time.time(), seconds)
         except Exception:
             return False
+
+    def _await_round(self, seconds: float) -> None:
+        with self._progress:
+            wanted = self._begun + 1  # A round that is under way may have missed the latest.
+            self._wake.set()
+            self._progress.wait_for(lambda: self._ended >= wanted, seconds)
 
     def _run(self) -> None:
         while not self._stopping:
@@ -70,9 +82,14 @@ class Keeper:
         self._ledger.close()
 
     def _round(self) -> None:
+        with self._progress:
+            self._begun += 1
         with self._using:
             try:
-                self._exchange() if self._loaded else self._load()
+                if not self._loaded:
+                    self._load()
+                if self._problem is not None:  # The first round only loads: nothing has been seen yet.
+                    self._exchange()
                 problem = ""
             except Exception as error:
                 problem = describe(self._ledger.url, error)
@@ -81,19 +98,27 @@ class Keeper:
             # Without a shared ledger an observer misses what the others see, and must not judge by silence.
             optional = not self._ledger.is_shared
             self._core.feed(SourceState(time.time(), "ledger", "", not problem, problem, optional))
-        with self._saved:
-            self._rounds += 1
-            self._saved.notify_all()
+        with self._progress:
+            self._ended += 1
+            self._progress.notify_all()
 
     def _load(self) -> None:
         watched_at = self._ledger.last_watched_at()
-        self._ledger.read(self._absorb)
+        if self._some_pods and (self._ledger.is_shared or watched_at is None):
+            # What is learned before any record is taken to have been watched here, and to be dead if it is not listed.
+            self._core.feed(SourceState(time.time(), "exporter", "ledger", up=True))
+
+        def absorb(evidence: list[Evidence]) -> None:
+            """With the time when nobody watched, or the settle time would seem long past."""
+            self._absorb(evidence)
+            if watched_at is not None and watched_at < (until := self._core.started_at):
+                workloads = {item.workload for item in evidence}
+                self._core.feed(
+                    Learned(time.time(), tuple(Outage(w, watched_at, until, "exporter") for w in workloads))
+                )
+
+        self._ledger.read(absorb)
         self._loaded = True
-        if watched_at is not None:
-            with self._core.lock:
-                workloads = self._core.pipeline.docket.workloads
-            unwatched = [Outage(w, watched_at, self._core.started_at, "exporter") for w in workloads]
-            self._core.feed(Learned(time.time(), tuple(o for o in unwatched if o.at < o.until)))
 
     def _exchange(self) -> None:
         core, now = self._core, time.time()
@@ -102,11 +127,14 @@ class Keeper:
         beat = now >= self._beat_at + HEARTBEAT_EVERY
         if self._ledger.is_shared:
             self._ledger.read(self._absorb)
-        if unsaved or beat or self._problem:
+        if unsaved or beat or self._problem or self._ledger.has_lost_entries:
             undo: list[Callable[[], None]] = []
 
             def take() -> list[Entry]:
                 with core.lock:
+                    if self._ledger.has_lost_entries:
+                        self._ledger.has_lost_entries = False
+                        _mark_all_unsaved(core.pipeline.docket)
                     entries, put_back = core.pipeline.docket.take_unsaved()
                 undo.append(put_back)
                 return entries
@@ -123,3 +151,10 @@ class Keeper:
 
     def _absorb(self, evidence: list[Evidence]) -> None:
         self._core.feed(Learned(time.time(), tuple(evidence)), stored=True)
+
+
+def _mark_all_unsaved(docket: Docket) -> None:
+    for file in docket.files():
+        file.unsaved_runs |= file.case.runs.keys()
+        facts = (fact for fact in file.case.everything() if not (isinstance(fact, Sighting) and fact.run))
+        file.unsaved_facts |= {(type(fact), fact.workload, fact.key) for fact in facts}

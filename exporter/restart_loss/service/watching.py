@@ -16,10 +16,12 @@ class Watching:
     def __init__(
         self, core: Core, api: Api, namespaces: tuple[str, ...], selector: str, only_pod: str | None = None
     ) -> None:
-        pipeline = core.pipeline
-        self._core = core
+        self._core, self._api, self._only_pod = core, api, only_pod
         self.watches = Watches(api, namespaces, selector, core.emit)
-        self._follower = Follower(api, pipeline.directory, pipeline.cursors, core.settings.logs, core.emit, only_pod)
+        self._follower: Follower | None = None
+        self._followed_pod = only_pod
+        self._changing = threading.Lock()
+        self._stopped = False
 
     def start(self) -> None:
         # Until the logs have caught up, the line that ends a run may be unread.
@@ -29,7 +31,34 @@ class Watching:
 
     def stop(self) -> None:
         self.watches.stop()
-        self._follower.stop()
+        self.stop_following()
+
+    def stop_following(self) -> None:
+        """Waits for one last drain."""
+        self._stopped = True
+        if follower := self._follower:
+            follower.stop()
+
+    def follow_only(self, pod: str | None) -> None:
+        """Goes on from the cursors with the logs of that pod alone, or for None with those of all. Does not wait."""
+        if pod != self._only_pod:
+            self._only_pod = pod
+            if self._core.ready.is_set():
+                threading.Thread(target=self._follow, name="follow", daemon=True).start()
+
+    def _follow(self) -> Follower:
+        core, pipeline = self._core, self._core.pipeline
+        with self._changing:
+            if self._follower and (self._stopped or self._followed_pod == self._only_pod):
+                return self._follower
+            if self._follower:
+                self._follower.stop()
+                core.wait_until_read()
+            pod = self._followed_pod = self._only_pod
+            follower = Follower(self._api, pipeline.directory, pipeline.cursors, core.settings.logs, core.emit, pod)
+            self._follower = follower
+            follower.start()
+            return follower
 
     def _catch_up(self) -> None:
         core = self._core
@@ -38,7 +67,6 @@ class Watching:
             core.emit(SourceState(time.time(), "exporter", "start", up=True))
             self.watches.synced.wait()
         core.wait_until_read()
-        self._follower.start()
         core.ready.set()
-        self._follower.caught_up.wait(LONGEST_CATCH_UP)
+        self._follow().caught_up.wait(LONGEST_CATCH_UP)
         core.emit(SourceState(time.time(), "exporter", "start", up=True))

@@ -1,5 +1,7 @@
 """The first tables."""
 
+from uuid import uuid4
+
 from alembic import op
 from sqlalchemy import BigInteger, Column, Double, Integer, Text
 
@@ -18,9 +20,14 @@ def upgrade() -> None:
     head = op.create_table(
         "restart_loss_head",
         Column("id", Integer, primary_key=True, autoincrement=False),
+        Column("birthmark", Text, nullable=False),
         Column("serial", BigInteger, nullable=False),
     )
-    op.bulk_insert(head, [{"id": 1, "serial": 0}])
+    op.bulk_insert(head, [{"id": 1, "birthmark": uuid4().hex, "serial": 0}])
+    op.create_table(
+        "restart_loss_members",
+        *(Column(name, Text, primary_key=True) for name in ("namespace", "group_name", "kind", "name")),
+    )
     op.create_table(
         "restart_loss_watches", Column("scope", Text, primary_key=True), Column("seen_at", Double, nullable=False)
     )

@@ -1,0 +1,114 @@
+"""What a sidecar does when its application has exited, in the moment that it has left."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from restart_loss.records import Record, SourceState
+from restart_loss.service.core import Core
+from restart_loss.service.sidecar.identity import Identity
+from restart_loss.sources.directory import Instance, Pod
+from restart_loss.sources.kubernetes.client import PODS, Api, ApiError
+from restart_loss.sources.kubernetes.reader import OWN_POD
+from restart_loss.sources.logs.following.opener import open_log
+from restart_loss.sources.logs.following.track import Track
+
+WAIT_FOR_DELETION = 0.3  # A SIGTERM can overtake the news that the pod is being deleted.
+WAIT_FOR_LAST_LINES = 0.6
+ENDS_AT_ONCE = 1.0
+
+
+class Farewell:
+    def __init__(self, core: Core, api: Api, me: Identity) -> None:
+        self._core, self._api, self._me = core, api, me
+
+    def outlast_application(self) -> bool:
+        """For a plain container, which is told to stop along with its application. A terminating pod's status stands
+        still, so the only sign of the exit is that the logs end. Returns whether they did."""
+        if not self._soon(self._is_terminating, 3 * WAIT_FOR_DELETION, lambda: time.sleep(0.05)):
+            return False
+        try:
+            for pod, instance in self._own_instances():
+                while instance.main and instance.ended_at is None and not self._log_ends_at_once(pod, instance):
+                    pass
+        except ApiError:
+            return False
+        return True
+
+    def record_death(self) -> bool:
+        """Returns whether the application has ended: if its pod is not terminating, only the sidecar was stopped."""
+        core = self._core
+        core.feed(SourceState(time.time(), "exporter", OWN_POD + self._me.uid, up=False, optional=True))
+
+        def has_ended() -> bool:
+            return all(instance.ended_at is not None for _, instance in self._own_instances())
+
+        def read_on() -> None:
+            time.sleep(0.02)
+            core.drain()
+
+        if not (self._own_instances() and self._soon(has_ended, WAIT_FOR_DELETION, read_on)):
+            return False
+        self._read_last_lines()
+        return True
+
+    def _read_last_lines(self) -> None:
+        """The stream that was being followed may have been cut, or behind. A log that is not read to its end here
+        keeps an unfinished cursor, from which whoever comes next makes a gap."""
+        core, results = self._core, list[list[Record]]()
+        cursors, logs = core.pipeline.cursors, core.settings.logs
+
+        def fetch(pod: Pod, instance: Instance) -> None:
+            records: list[Record] = []
+            track = Track(pod, instance, cursors.of(instance.id), logs.max_line_bytes, records)
+            track.admitted = True
+            track.update(pod, instance, time.monotonic())
+            if wanted := track.wanted(time.monotonic()):
+                track.opened(open_log(self._api, wanted), time.monotonic())
+            while track.stream:
+                if not track.drain(time.monotonic()):
+                    time.sleep(0.005)
+            track.tend(time.monotonic())
+            results.append(records)
+
+        unread = [(p, i) for p, i in self._own_instances() if not (i.from_before or cursors.of(i.id).finished)]
+        threads = [threading.Thread(target=fetch, args=pair, daemon=True) for pair in unread if logs.max_streams]
+        deadline = time.monotonic() + WAIT_FOR_LAST_LINES
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+        for records in list(results):
+            for record in records:
+                core.feed(record)
+
+    def _own_instances(self) -> list[tuple[Pod, Instance]]:
+        pod = self._core.pipeline.directory.by_uid(self._me.uid)
+        return [(pod, instance) for instance in pod.instances] if pod else []
+
+    def _is_terminating(self) -> bool:
+        with self._core.lock:
+            file = self._core.pipeline.docket.file_of(self._me.workload)
+            processes = file.case.processes.values() if file else ()
+            return any(process.terminating_at for process in processes if process.uid == self._me.uid)
+
+    def _log_ends_at_once(self, pod: Pod, instance: Instance) -> bool:
+        """Follows it to its end. One that ends later is asked for again, as a proxy may have cut it."""
+        query: dict[str, str | int] = {"container": instance.container, "follow": "true", "tailLines": 0}
+        stream = self._api.stream(PODS.path(pod.workload.namespace, pod.name, "log"), query)
+        opened_at = time.monotonic()
+        try:
+            while not stream.over:
+                stream.read(ENDS_AT_ONCE)
+        finally:
+            stream.close()
+        return stream.ended and time.monotonic() < opened_at + ENDS_AT_ONCE / 2
+
+    @staticmethod
+    def _soon(condition: Callable[[], bool], seconds: float, meanwhile: Callable[[], None]) -> bool:
+        deadline = time.monotonic() + seconds
+        while not condition():
+            if time.monotonic() >= deadline:
+                return False
+            meanwhile()
+        return True

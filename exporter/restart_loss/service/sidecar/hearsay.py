@@ -1,0 +1,125 @@
+"""Guards against judging a process by what another sidecar has not yet told of it.
+
+Verdicts wait while word of a process is overdue. If none comes, its log has a gap from the last line that is known.
+"""
+
+from collections.abc import Callable, Iterator
+
+from restart_loss.docket.file import CaseFile
+from restart_loss.evidence import Evidence, Gap, Memo, Outage, Process, Workload
+from restart_loss.judge.case import Case
+from restart_loss.judge.policy import HOUR, LONGEST_WAIT_FOR_SUCCESSOR
+from restart_loss.service.core import Core
+from restart_loss.service.sidecar.identity import Identity
+from restart_loss.sources.kubernetes.pods import UNSEEN
+from restart_loss.sources.logs.cursors import MEMO as CURSOR
+from restart_loss.sources.logs.following.position import seconds
+
+BEAT = "log_followed"
+BEAT_EVERY = 10.0
+SILENT_AFTER = 45.0
+WAIT_FOR_THE_LIVING = 60.0
+WAIT_FOR_LAST_LINES = 15.0
+TOLD_AHEAD = 2.0
+GAP_EVERY = 30.0
+NOT_TOLD = "not_handed_over"
+
+
+class Hearsay:
+    def __init__(self, core: Core, me: Identity, is_in_step: Callable[[], bool], *, beats: bool) -> None:
+        """`beats` says that some observers rely on this one for the logs that it follows."""
+        self.only_pod: str | None = None
+        self.crowded = False  # No word is to be expected of another pod until it ends.
+        self._core, self._me, self._is_in_step, self._beats = core, me, is_in_step, beats
+        self._settled: set[str] = set()
+        self._overdue_since: dict[tuple[str, bool], float] = {}
+        self._told_at: dict[tuple[str, str], float] = {}
+        self._holds: dict[str, tuple[float, float]] = {}
+        self._has_served = False
+
+    def look(self, now: float) -> Iterator[Evidence]:
+        file = self._core.pipeline.docket.file_of(self._me.workload)
+        if file is None:
+            return
+        case = file.case
+        if not self._has_served:
+            yield from self._wait_for_the_application(case, now)
+        # With no streams the logs come over OTLP, which has no cursors.
+        unsettled = case.processes.keys() - self._settled if self._core.settings.logs.max_streams else set()
+        for process in [case.processes[name] for name in unsettled]:
+            yield from self._look_at(file, process, now)
+        if len(self._settled) + len(self._told_at) > 4 * len(case.processes) + 100:
+            self._settled &= case.processes.keys()
+            self._told_at = {key: at for key, at in self._told_at.items() if key[0] in unsettled}
+            self._overdue_since = {key: at for key, at in self._overdue_since.items() if key[0] in unsettled}
+
+    def _wait_for_the_application(self, case: Case, now: float) -> Iterator[Outage]:
+        """After a scale to zero a sidecar is up before anything could have picked a run up."""
+        started_at, directory = self._core.started_at, self._core.pipeline.directory
+        instances = (i for pod in directory.pods() if not pod.deleted for i in pod.instances if i.ended_at is None)
+        processes = (case.processes.get(instance.id) for instance in instances)
+        self._has_served = now > started_at + LONGEST_WAIT_FOR_SUCCESSOR or any(
+            process and process.main and process.ready_at and not process.terminating_at for process in processes
+        )
+        if not self._has_served:
+            yield from self._hold(self._me.workload, "application", started_at, now)
+
+    def _look_at(self, file: CaseFile, process: Process, now: float) -> Iterator[Evidence]:
+        case, workload, name = file.case, process.workload, process.id
+        cursor = case.fact(Memo, workload, f"{CURSOR}/{name}")
+        if not process.main or process.ended_at or name.startswith(UNSEEN) or (cursor and cursor.body.get("finished")):
+            self._settled.add(name)
+            return
+        pod = self._core.pipeline.directory.by_uid(process.uid)
+        instance = next((i for i in pod.instances if i.id == name), None) if pod else None
+        end = case.end_of(name) or (instance.ended_at if instance else None)
+        if instance and self.only_pod in (None, process.pod):
+            if self._beats and end is None and self._core.is_watching and self._is_due(name, BEAT, BEAT_EVERY, now):
+                yield Memo(workload, now, BEAT, {}, name)
+            return
+        beat = case.fact(Memo, workload, f"{BEAT}/{name}")
+        heard_at = max((memo.at for memo in (cursor, beat) if memo), default=None)
+        if end is None and heard_at and now < heard_at + SILENT_AFTER:
+            self._overdue_since.pop((name, False), None)
+        elif self._waits(name, end is not None, now):
+            # Only an outage of the exporter holds a confirmed loss back, and only a dead process's lines can undo one.
+            source = "sidecar" if end is None else "exporter"
+            yield from self._hold(workload, source, float(int(self._overdue_since[name, end is not None])), now)
+        elif end is not None:
+            self._settled.add(name)
+            read_until = (seconds(str(cursor.body.get("stamp", "")).encode()) if cursor else None) or process.at
+            if not any(gap.until >= end for gap in case.gaps_in.get(name, ())):
+                yield Gap(workload, read_until, max(read_until, end + 1), name, NOT_TOLD)
+        elif (instance or now < (heard_at or process.at) + HOUR) and self._is_due(name, NOT_TOLD, GAP_EVERY, now):
+            yield Gap(workload, heard_at or process.at, now + GAP_EVERY, name, NOT_TOLD)
+            if self.crowded and not process.terminating_at:
+                _forget_open_runs(file, name)
+
+    def _waits(self, process: str, is_dead: bool, now: float) -> bool:
+        if not (self._core.ready.is_set() and self._is_in_step()):
+            self._overdue_since[process, is_dead] = now
+        since = self._overdue_since.setdefault((process, is_dead), now)
+        if self.crowded and not is_dead:
+            return False
+        return now < since + (WAIT_FOR_LAST_LINES if is_dead else WAIT_FOR_THE_LIVING)
+
+    def _hold(self, workload: Workload, source: str, since: float, now: float) -> Iterator[Outage]:
+        """One outage for as long as anything is awaited, told a little ahead so that it ends if this sidecar dies."""
+        began, until = self._holds.get(source, (since, 0.0))
+        if now > until - TOLD_AHEAD / 2:
+            began = began if now <= until else since
+            self._holds[source] = began, now + TOLD_AHEAD
+            yield Outage(workload, began, now + TOLD_AHEAD, source)
+
+    def _is_due(self, process: str, what: str, every: float, now: float) -> bool:
+        due = now >= self._told_at.get((process, what), 0.0) + every
+        if due:
+            self._told_at[process, what] = now
+        return due
+
+
+def _forget_open_runs(file: CaseFile, process: str) -> None:
+    """Their ends will not be heard of, so they would lag for ever. Its sidecar hands them over when its pod ends."""
+    for run in [run for run, state in file.open_runs.items() if state.process == process]:
+        if run in file.case.runs and run not in file.case.travelled and run not in file.case.verdicts_on:
+            file.forget_run(run)

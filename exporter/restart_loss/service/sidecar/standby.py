@@ -1,0 +1,120 @@
+"""What a sidecar does where any other program would exit: it says why, shows it in its metrics, and tries again."""
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+from wsgiref.simple_server import WSGIServer
+
+from prometheus_client import CollectorRegistry, start_http_server
+
+from restart_loss.config.address import host_and_port
+from restart_loss.docket.docket import Docket
+from restart_loss.docket.health import Health
+from restart_loss.errors import UserError
+from restart_loss.judge.policy import Policy
+from restart_loss.outputs.metrics import Metrics
+from restart_loss.records import SourceState
+from restart_loss.service.core import Core
+
+log = logging.getLogger(__name__)
+
+FIRST_RETRY = 1.0
+LONGEST_RETRY = 30.0
+
+Result = TypeVar("Result")
+
+
+class Standby:
+    """For faults that leave nothing to watch with."""
+
+    def __init__(self, address: str) -> None:
+        self.address = address
+        self._health = Health()
+        self._docket = Docket(Policy(), retention_seconds=0, max_sightings=0, drop=self._health.drop)
+
+    def insist(self, source: str, attempt: Callable[[], Result]) -> Result:
+        """Returns once the attempt succeeds."""
+        with _bare_metrics(self.address, self._docket, self._health) as serve:
+
+            def tell(problem: str) -> None:
+                serve()
+                if self._health.note(SourceState(time.time(), source, "", not problem, problem)) and problem:
+                    log.error("%s", problem, extra={"fields": {"source": source}})
+
+            result = _retry(attempt, tell)
+        self._health.sources = {}
+        return result
+
+
+class Serving:
+    """Serves both addresses. While one is taken the sidecar goes on judging, and serves its metrics if it can."""
+
+    def __init__(self, core: Core, own_pod: tuple[str, str]) -> None:
+        self._core, self._own_pod = core, own_pod
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name="serving", daemon=True).start()
+
+    def stop(self) -> None:
+        """The ports stay open until the process ends, for one last scrape."""
+
+    def _run(self) -> None:
+        # Imported here, so that following the logs does not wait for it.
+        from restart_loss.service.web import Web
+
+        core, wait = self._core, FIRST_RETRY
+        while True:
+            try:
+                Web(core, self._own_pod).start()
+            except Exception as error:
+                core.feed(SourceState(time.time(), "listener", "", False, _explain(error), optional=True))
+            else:
+                core.feed(SourceState(time.time(), "listener", "", up=True))
+                return
+            with _bare_metrics(core.settings.metrics_address, core.pipeline.docket, core.pipeline.health) as serve:
+                serve()
+                time.sleep(wait)
+            wait = min(4 * wait, 10 * LONGEST_RETRY)  # Each try closes the metrics port for a moment.
+
+
+def _retry(attempt: Callable[[], Result], tell: Callable[[str], None]) -> Result:
+    wait = FIRST_RETRY
+    while True:
+        try:
+            return attempt()
+        except Exception as error:
+            tell(_explain(error))
+        time.sleep(wait)
+        wait = min(2 * wait, LONGEST_RETRY)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, UserError):
+        return str(error)
+    log.debug("the sidecar could not start", exc_info=error)
+    return f"the sidecar could not start ({type(error).__name__}): set log_level to debug, and report the error"
+
+
+@contextmanager
+def _bare_metrics(address: str, docket: Docket, health: Health) -> Iterator[Callable[[], None]]:
+    """Gives a function that begins to serve the metrics alone, if it has not and the port is free."""
+    registry, servers = CollectorRegistry(), list[WSGIServer]()
+    registry.register(Metrics(docket, health))
+    host, port = host_and_port(address)
+
+    def serve() -> None:
+        every_interface = "::" if socket.has_dualstack_ipv6() else "0.0.0.0"
+        with suppress(OSError):
+            if not servers:
+                servers.append(start_http_server(port, host or every_interface, registry)[0])
+
+    try:
+        yield serve
+    finally:
+        for server in servers:
+            server.shutdown()
+            server.server_close()
