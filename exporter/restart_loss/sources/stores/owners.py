@@ -1,0 +1,65 @@
+"""Finds the process behind a pod's name in a row, also after the pod has gone."""
+
+import re
+from typing import NamedTuple
+
+from restart_loss.evidence import Process, Workload
+from restart_loss.sources.directory import Directory
+
+PODS_REMEMBERED = 20_000
+LATE_WRITE = 3.0  # Kubernetes cuts the time of an exit to whole seconds, and clocks differ.
+# How the API server ends the name of a pod that it names itself.
+_GENERATED = re.compile(r"[-a-z0-9.]+-[bcdfghjklmnpqrstvwxz2456789]{5}")
+
+
+class Owner(NamedTuple):
+    started_at: float
+    process: str
+    workload: Workload
+    ended_at: float | None
+
+
+class Owners:
+    def __init__(self, directory: Directory) -> None:
+        self._directory = directory
+        self._version = -1
+        self._known: dict[tuple[str, str], dict[str, Owner]] = {}
+
+    def learn(self, process: Process) -> None:
+        if process.main:
+            owner = Owner(process.at, process.id, process.workload, None)
+            self._of(process.workload.namespace, process.pod).setdefault(process.id, owner)
+
+    def refresh(self) -> None:
+        if self._version == self._directory.version:
+            return
+        self._version = self._directory.version
+        for pod in self._directory.pods():
+            main = [instance for instance in pod.instances if instance.main]
+            known = self._of(pod.workload.namespace, pod.name)
+            for instance in main:
+                if instance.container == main[0].container:
+                    known[instance.id] = Owner(instance.started_at, instance.id, pod.workload, instance.ended_at)
+                else:
+                    known.pop(instance.id, None)
+
+    def at(self, namespace: str, pod: str, time: float) -> Owner | None:
+        """The instance that was running then. A StatefulSet uses a name again, so an older row has no owner here."""
+        owners = self._known.get((namespace, pod), {}).values()
+        return max((owner for owner in owners if owner.started_at <= time + 1), default=None, key=lambda o: o[:2])
+
+    def is_awaited(self, namespace: str, pod: str, time: float) -> bool:
+        """Whether the row may have been written by an instance that the watch has yet to show."""
+        if owner := self.at(namespace, pod, time):
+            return owner.ended_at is not None and time > owner.ended_at + LATE_WRITE
+        return self.is_a_pod(namespace, pod)
+
+    def is_a_pod(self, namespace: str, name: str) -> bool:
+        """Owner columns also hold `local`, UUIDs and the like."""
+        return (namespace, name) in self._known or bool(_GENERATED.fullmatch(name))
+
+    def _of(self, namespace: str, pod: str) -> dict[str, Owner]:
+        known = self._known[namespace, pod] = self._known.pop((namespace, pod), {})
+        if len(self._known) > PODS_REMEMBERED:
+            del self._known[next(iter(self._known))]
+        return known

@@ -1,0 +1,79 @@
+"""What the rows of a store say about a run. Recordings hold these, so a field may be added but never renamed."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+State = Literal["open", "paused", "failed", "finished"]
+Kind = Literal["started", "step", "checkpoint", "effect", "paused", "resumed", "finished", "failed", "ended"]
+
+OPENINGS = ("started", "resumed")
+CLOSINGS = ("finished", "failed", "ended")
+INSTANT = 1e-5  # Keeps moments with one time in their order.
+
+
+class Moment(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    kind: Kind
+    at: float | None = None
+    # False when the rows do not say when. It is then dated by the poll that saw it come, and otherwise by `at`.
+    dated: bool = True
+    pod: str | None = None
+    step: int | None = None
+    tokens: int | None = None
+    tool: str | None = None  # An effect without one stands for calls that cannot be read.
+
+
+class Run(msgspec.Struct, frozen=True, omit_defaults=True):
+    id: str
+    state: State
+    moments: tuple[Moment, ...]  # In order. They may begin with the turn before the latest.
+    complete: bool = False  # No tool can have run that is not among the effects.
+    workflow: str | None = None
+    parent: str | None = None
+    replay_of: str | None = None
+    input: str | None = None
+    note: str | None = None
+
+    @property
+    def turn(self) -> tuple[Moment, ...]:
+        starts = [index for index, moment in enumerate(self.moments) if moment.kind == "started"]
+        return self.moments[max(starts, default=0) :]
+
+    @property
+    def tools(self) -> list[str] | None:
+        """None is unknown."""
+        called = [moment.tool for moment in self.turn if moment.kind == "effect"]
+        named = [tool for tool in dict.fromkeys(called) if tool]
+        return named or ([] if self.complete and not called else None)
+
+    def last_time(self, *kinds: Kind) -> float | None:
+        wanted = (moment for moment in self.moments if not kinds or moment.kind in kinds)
+        return max((moment.at for moment in wanted if moment.at is not None), default=None)
+
+
+class Poll(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The body of a `StorePoll`."""
+
+    store: str
+    preset: str
+    checkpoints: bool  # The preset can see checkpoint times.
+    since: float | None = None  # When the poll before began; None for the first.
+    runs: tuple[Run, ...] = ()
+
+
+def undated(kind: Kind, otherwise: float | None = None, *, pod: str | None = None, step: int | None = None) -> Moment:
+    return Moment(kind, otherwise, dated=False, pod=pod, step=step)
+
+
+def in_order(moments: Iterable[Moment]) -> tuple[Moment, ...]:
+    """Makes the times rise strictly, since sightings are ordered by time alone."""
+    ordered, latest = [], 0.0
+    for moment in moments:
+        if moment.at is not None and moment.at < latest + INSTANT:
+            moment = replace(moment, at=round(latest + INSTANT, 6))
+        if moment.at is not None and moment.dated:
+            latest = moment.at
+        ordered.append(moment)
+    return tuple(ordered)

@@ -1,0 +1,78 @@
+"""Reads the values of rows, whatever type the driver gave them. What cannot be read raises one of BAD_VALUE."""
+
+import json
+from datetime import UTC, datetime, tzinfo
+from decimal import Decimal
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from restart_loss.evidence import MAX_ID_LENGTH
+
+BAD_VALUE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+EARLIEST_TIME, LATEST_TIME = 1e8, 1e11
+
+
+class Clock:
+    def __init__(self, zone: str | None) -> None:
+        self.zone = ZoneInfo(zone) if zone else None
+        self.needs_zone = False  # It has met a time that it could not place.
+
+    def epoch(self, value: Any, zone: tzinfo | None = None) -> float | None:
+        """Takes a datetime, ISO text, or epoch seconds to nanoseconds. `zone` is for a column whose zone is known."""
+        if value is None or value == "":
+            return None
+        if not isinstance(value, datetime | int | float | Decimal):
+            text = text_of(value).strip()
+            value = float(text) if text.replace(".", "", 1).isdigit() else datetime.fromisoformat(text)
+        if isinstance(value, datetime):
+            if value.tzinfo is None and not (zone := zone or self.zone):
+                self.needs_zone = True
+                return None
+            seconds = (value if value.tzinfo else value.replace(tzinfo=zone)).timestamp()
+        else:
+            seconds = float(value)
+            seconds /= next((unit for unit in (1e9, 1e6, 1e3) if seconds >= LATEST_TIME * unit / 1e3), 1)
+        if seconds == 0:
+            return None  # What some schemas hold in place of NULL.
+        if not EARLIEST_TIME < seconds < LATEST_TIME:
+            raise ValueError("not a time")
+        return round(seconds, 6)
+
+
+def naive_utc(epoch: float) -> str:
+    """As every database compares it with a column that has no zone."""
+    return datetime.fromtimestamp(epoch, UTC).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def text_of(value: Any) -> str:
+    return bytes(value).decode(errors="replace") if isinstance(value, bytes | memoryview) else str(value)
+
+
+def name_of(value: Any) -> str | None:
+    """Short, and fit to be stored: JSON can hold a NUL or half a surrogate pair."""
+    if value is None or isinstance(value, dict | list):
+        return None
+    return text_of(value)[:MAX_ID_LENGTH].encode(errors="replace").decode().replace("\0", "") or None
+
+
+def json_of(value: Any) -> Any:
+    return json.loads(text_of(value)) if isinstance(value, str | bytes | memoryview) else value
+
+
+def count_of(value: Any) -> int | None:
+    return value if type(value) is int and abs(value) < 2**53 else None
+
+
+def names_of(value: Any) -> list[str] | None:
+    """Takes an array, a JSON list of names or of objects with a name, or names with commas between them."""
+    if value is None:
+        return None
+    if not isinstance(value, list):
+        text = text_of(value).strip()
+        if text in ("", "null"):
+            return None
+        value = json.loads(text) if text[0] in "[{" else [name.strip() for name in text.split(",") if name.strip()]
+    if not isinstance(value, list):
+        raise ValueError("not a list")
+    items = (item.get("name") or item.get("tool") if isinstance(item, dict) else item for item in value)
+    return [name_of(item) or "(unnamed)" for item in items]

@@ -1,0 +1,15 @@
+from contextlib import closing, contextmanager
+
+from restart_loss.config.stores import StoreSettings
+from restart_loss.sources.stores.database import Database
+from restart_loss.sources.stores.presets import recognise
+from restart_loss.sources.stores.tracker import Tracker
+from restart_loss.sources.stores.urls import parse_url
+
+
+@contextmanager
+def tracker_of(url, **settings):
+    with closing(Database(parse_url(url))) as db:
+        with db.reading():
+            preset = recognise(db, StoreSettings(url=url, **settings))
+        yield Tracker(preset)
