@@ -1,0 +1,1 @@
+"""Putting restart-loss into a cluster (`inject`), and checking that it can work there (`doctor`)."""

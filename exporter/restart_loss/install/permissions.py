@@ -1,0 +1,35 @@
+"""What restart-loss may do in a cluster. Tests hold the Roles in k8s/ equal to this."""
+
+from typing import Any, NamedTuple
+
+
+class Permission(NamedTuple):
+    group: str
+    resources: tuple[str, ...]
+    verbs: tuple[str, ...]
+    without: str  # What is lost without it.
+    names: tuple[str, ...] = ()
+
+    def rule(self) -> dict[str, Any]:
+        rule = {"apiGroups": [self.group], "resources": list(self.resources), "verbs": list(self.verbs)}
+        return rule | ({"resourceNames": list(self.names)} if self.names else {})
+
+
+_FOLLOW = ("list", "watch")
+_NO_CAUSE = "a rollout, a scale-down and a deletion cannot be told apart"
+
+READING = (
+    Permission("", ("pods",), ("get", *_FOLLOW), "no death is seen"),
+    Permission("", ("pods/log",), ("get",), "no run is seen in logs"),
+    Permission("", ("events",), _FOLLOW, "failed probes and evictions cannot be told"),
+    Permission(
+        "apps", ("replicasets", "deployments", "statefulsets", "daemonsets", "controllerrevisions"), _FOLLOW, _NO_CAUSE
+    ),
+    Permission("batch", ("jobs",), _FOLLOW, "the pods of a CronJob are placed by their names"),
+    Permission("autoscaling", ("horizontalpodautoscalers",), _FOLLOW, "a scale-down does not name its autoscaler"),
+    Permission("argoproj.io", ("rollouts",), _FOLLOW, _NO_CAUSE),
+)
+
+
+def handover(secret: str) -> Permission:
+    return Permission("", ("secrets",), ("get", *_FOLLOW, "patch"), "a pod's evidence dies with it", (secret,))
