@@ -9,24 +9,27 @@ metadata:
   name: restart-loss
 rules:
   - apiGroups: [""]
-    resources: [pods, events]
+    resources: [pods]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
   # The owners say why a pod was removed: a rollout and a scale-down look the same on the pod itself.
   - apiGroups: [apps]
     resources: [replicasets, deployments, statefulsets, daemonsets, controllerrevisions]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [argoproj.io]
     resources: [rollouts]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

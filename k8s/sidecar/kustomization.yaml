@@ -1,10 +1,12 @@
-# Adds restart-loss as a native sidecar (Kubernetes 1.29 or later) to each Deployment of the kustomization
-# that lists this component.
+# Adds restart-loss as a native sidecar to each Deployment and StatefulSet of the kustomization that lists this.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
-resources:
-  - ../rbac
+components:
+  - container
 patches:
-  - path: sidecar.yaml
-    target:
-      kind: Deployment
+  # The tests stop the build if a pod has a service account of its own: list sidecar/own-account instead.
+  - target: {kind: Deployment|StatefulSet}
+    patch: |
+      - {op: test, path: /spec/template/spec/serviceAccountName, value: null}
+      - {op: test, path: /spec/template/spec/serviceAccount, value: null}
+      - {op: add, path: /spec/template/spec/serviceAccountName, value: restart-loss-sidecar}

@@ -8,3 +8,7 @@ labels:
   - pairs:
       app.kubernetes.io/name: restart-loss
     includeSelectors: true
+configMapGenerator:
+  - name: restart-loss-settings
+    files:
+      - settings.yaml

@@ -4,25 +4,40 @@ metadata:
   name: any
 spec:
   template:
+    metadata:
+      annotations:
+        restart-loss/secret: restart-loss-handover # Here a namePrefix can reach it.
     spec:
-      serviceAccountName: restart-loss
-      automountServiceAccountToken: false # Only the sidecar gets the token.
       initContainers:
         - name: restart-loss
           image: restart-loss:0.1.0
-          args: [run]
+          args: [sidecar]
           restartPolicy: Always
           # It has no probes, since any probe of a sidecar can hold up the application.
           ports:
             - name: loss-metrics
               containerPort: 10097
+          envFrom:
+            - secretRef:
+                name: restart-loss-env
+                optional: true
+          env:
+            - name: RESTART_LOSS_SIDECAR__POD
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            - name: RESTART_LOSS_SIDECAR__SECRET
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.annotations['restart-loss/secret']
           resources:
             requests:
-              cpu: 10m
-              memory: 128Mi
+              cpu: 20m
+              memory: 96Mi
             limits:
-              memory: 256Mi
+              memory: 192Mi
           securityContext:
+            runAsUser: 65532 # The pod's own user may be root.
             runAsNonRoot: true
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

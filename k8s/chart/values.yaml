@@ -1,0 +1,82 @@
+image:
+  repository: restart-loss
+  tag: "" # By default the chart's appVersion.
+  digest: "" # Takes the place of the tag.
+  pullPolicy: IfNotPresent
+  pullSecrets: [] # Names of Secrets.
+
+exporter:
+  enabled: true # False installs only the monitoring, for sidecars.
+
+# By default the release's namespace. The Roles follow.
+watch:
+  namespaces: []
+  allNamespaces: false
+
+# The settings file: see docs/settings.md. It is a ConfigMap, so keep passwords in envSecret.
+settings: {}
+
+# A Secret of variables, such as the URLs of run stores. It need not exist.
+envSecret: restart-loss-env
+env: []
+
+ledger:
+  # A Secret with a postgresql:// URL. Without one the ledger is SQLite, on a claim.
+  secret:
+    name: ""
+    key: url
+  claim:
+    enabled: true # False uses an emptyDir, so the ledger is lost with the pod.
+    existing: ""
+    size: 1Gi
+    storageClass: ""
+
+replicas: 1 # More need PostgreSQL.
+
+# The API, the page and OTLP listen on loopback. Name a Secret with a token to open them to the cluster.
+api:
+  secret:
+    name: ""
+    key: token
+
+rbac:
+  create: true
+serviceAccount:
+  existing: ""
+  annotations: {}
+
+networkPolicy:
+  enabled: true
+  metricsFrom: [] # NetworkPolicy peers; by default anyone.
+  apiFrom: []
+  egress: [] # Egress rules; by default the policy says nothing of egress.
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 192Mi
+  limits:
+    memory: 512Mi
+
+podSecurityContext:
+  runAsNonRoot: true
+  fsGroup: 65532 # Set it to null on OpenShift.
+  seccompProfile:
+    type: RuntimeDefault
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+volumes: [] # Such as a database's certificate authority.
+volumeMounts: []
+
+monitoring:
+  enabled: false
+  labels: {}
+  interval: 15s
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"

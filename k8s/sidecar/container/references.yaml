@@ -1,0 +1,5 @@
+nameReference:
+  - kind: Secret
+    version: v1
+    fieldSpecs:
+      - path: spec/template/metadata/annotations/restart-loss\/secret

@@ -1,0 +1,2 @@
+# See docs/settings.md.
+{}
