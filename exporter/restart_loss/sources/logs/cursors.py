@@ -4,7 +4,6 @@ It moves a cursor on the pipeline's thread, so a stored cursor is never ahead of
 """
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -12,13 +11,14 @@ from msgspec.structs import replace
 
 from restart_loss.evidence import Evidence, Gap, Hint, Memo, Workload
 from restart_loss.records import LogGap, LogLines, Record
-from restart_loss.sources.directory import Directory
+from restart_loss.sources.directory import Directory, Pod
 from restart_loss.sources.logs.following.position import Cursor
 from restart_loss.sources.reader import Reader
 
 MEMO = "log_cursor"
 STORE_EVERY_SECONDS = 1.0
 SWEEP_EVERY_SECONDS = 600.0
+OTHERS_SECONDS = 4.0  # How long a dead container's gap waits for word that another observer read those lines.
 
 # The gaps that go on until someone acts, and what to do.
 UNREAD = {
@@ -32,6 +32,7 @@ class _Kept(NamedTuple):
     workload: Workload
     cursor: Cursor
     at: float
+    own: bool = True  # False for another observer's, which says nothing of where our stream is.
 
 
 class Cursors(Reader):
@@ -45,6 +46,13 @@ class Cursors(Reader):
         self._moved: set[str] = set()
         self._unlisted: set[str] = set()
         self._next_store = self._next_sweep = 0.0
+        self._has_company = False
+        self._finished_by_others: dict[str, float] = {}
+        self._held: dict[str, tuple[float, list[Gap]]] = {}
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self._held)
 
     def of(self, container_id: str) -> Cursor:
         """May be called from any thread."""
@@ -59,14 +67,13 @@ class Cursors(Reader):
         if workload is None:
             return ()
         if isinstance(record, LogGap):
-            running = pod and not pod.deleted and any(i.id == process and i.ended_at is None for i in pod.instances)
-            gap = Gap(workload, record.since, record.until, process, record.reason)
-            if running and record.reason in UNREAD:
-                return gap, Hint(workload, gap.at, gap.until, "logs_unread", process, UNREAD[record.reason])
-            return (gap,)
-        cursor = self.of(process).after(record.data) if record.data else replace(self.of(process), finished=True)
+            return self._read_gap(record, workload, pod)
+        if record.data:
+            cursor = (kept.cursor if kept and kept.own else Cursor()).after(record.data)
+        else:
+            cursor = replace(self.of(process), finished=True)
         self._kept[process] = _Kept(workload, cursor, max(record.seen_at, kept.at + 1e-6 if kept else 0.0))
-        if cursor.finished:
+        if cursor.finished and process not in self._held:
             self._moved.discard(process)
             return (self._memo(process),)
         self._moved.add(process)
@@ -76,29 +83,54 @@ class Cursors(Reader):
         if now < self._next_store:
             return ()
         self._next_store = now + STORE_EVERY_SECONDS
-        memos = [self._memo(process) for process in self._moved]
-        self._moved.clear()
+        told: list[Evidence] = []
+        for process in [process for process, (due, _) in self._held.items() if due <= now]:
+            told += (gap for gap in self._held.pop(process)[1] if not self._read_by_others(gap))
+        # A finished cursor follows its gap, or two observers could each drop theirs on the other's word.
+        told += map(self._memo, self._moved - self._held.keys())
+        self._moved &= self._held.keys()
         if now >= self._next_sweep and self._directory.version:
             self._next_sweep = now + SWEEP_EVERY_SECONDS
             self._sweep()
-        return memos
+        return told
 
     def learn(self, evidence: Evidence) -> None:
-        if isinstance(evidence, Memo) and evidence.name == MEMO:
-            kept = self._kept.get(evidence.process)
-            if kept is None or kept.at < evidence.at:
-                # With no cursor the log is read from its start, which loses nothing.
-                with suppress(msgspec.ValidationError):
-                    cursor = msgspec.convert(evidence.body, Cursor)
-                    self._kept[evidence.process] = _Kept(evidence.workload, cursor, evidence.at)
+        if not (isinstance(evidence, Memo) and evidence.name == MEMO):
+            return
+        try:
+            cursor = msgspec.convert(evidence.body, Cursor)
+        except msgspec.ValidationError:
+            return  # The log is then read from its start, which loses nothing.
+        from_another = self._next_store > 0  # The ledger's cursors come before the first tick.
+        self._has_company |= from_another
+        if from_another and cursor.finished:
+            self._finished_by_others[evidence.process] = evidence.at
+        kept = self._kept.get(evidence.process)
+        if kept is None or kept.at < evidence.at:
+            self._kept[evidence.process] = _Kept(evidence.workload, cursor, evidence.at, own=not from_another)
+
+    def _read_gap(self, record: LogGap, workload: Workload, pod: Pod | None) -> Iterable[Evidence]:
+        gap = Gap(workload, record.since, record.until, record.container_id, record.reason)
+        running = pod and not pod.deleted and any(i.id == gap.process and i.ended_at is None for i in pod.instances)
+        if running and gap.reason in UNREAD:
+            return gap, Hint(gap.workload, gap.at, gap.until, "logs_unread", gap.process, UNREAD[gap.reason])
+        if running or not self._has_company:
+            return (gap,)
+        self._held.setdefault(gap.process, (record.seen_at + OTHERS_SECONDS, []))[1].append(gap)
+        return ()
+
+    def _read_by_others(self, gap: Gap) -> bool:
+        """Another observer read that log to its end, or has told a gap of its own."""
+        return self._finished_by_others.get(gap.process, 0.0) >= gap.at
 
     def _memo(self, process: str) -> Memo:
-        workload, cursor, at = self._kept[process]
+        workload, cursor, at, _ = self._kept[process]
         return Memo(workload, at, MEMO, msgspec.to_builtins(cursor), process)
 
     def _sweep(self) -> None:
         """Forgets the instances that the directory has lacked at two sweeps."""
         unlisted = self._kept.keys() - {instance.id for pod in self._directory.pods() for instance in pod.instances}
-        for process in unlisted & self._unlisted:
+        for process in (unlisted & self._unlisted) - self._held.keys():
             del self._kept[process]
+            self._finished_by_others.pop(process, None)
         self._unlisted = unlisted
