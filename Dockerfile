@@ -15,8 +15,9 @@ COPY pyproject.toml README.md LICENSE /src/
 COPY exporter /src/exporter
 RUN pip install --no-deps /src
 
-ENV PYTHONUNBUFFERED=1 \
-    RESTART_LOSS_LEDGER=sqlite:////var/lib/restart-loss/ledger.db
+ENV PYTHONUNBUFFERED=1
+# The default ledger and SQLite's temporary files land here. A variable would override the settings file's ledger.
+WORKDIR /var/lib/restart-loss
 VOLUME /var/lib/restart-loss
 USER 65532:65532
 EXPOSE 10097

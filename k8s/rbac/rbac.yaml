@@ -20,10 +20,10 @@ rules:
   # The owners say why a pod was removed: a rollout and a scale-down look the same on the pod itself.
   - apiGroups: [apps]
     resources: [replicasets, deployments, statefulsets, daemonsets, controllerrevisions]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]

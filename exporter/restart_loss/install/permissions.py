@@ -16,20 +16,21 @@ class Permission(NamedTuple):
 
 
 _FOLLOW = ("list", "watch")
+_READ = ("get", *_FOLLOW)
 _NO_CAUSE = "a rollout, a scale-down and a deletion cannot be told apart"
 
 READING = (
-    Permission("", ("pods",), ("get", *_FOLLOW), "no death is seen"),
+    Permission("", ("pods",), _READ, "no death is seen"),
     Permission("", ("pods/log",), ("get",), "no run is seen in logs"),
     Permission("", ("events",), _FOLLOW, "failed probes and evictions cannot be told"),
     Permission(
-        "apps", ("replicasets", "deployments", "statefulsets", "daemonsets", "controllerrevisions"), _FOLLOW, _NO_CAUSE
+        "apps", ("replicasets", "deployments", "statefulsets", "daemonsets", "controllerrevisions"), _READ, _NO_CAUSE
     ),
-    Permission("batch", ("jobs",), _FOLLOW, "the pods of a CronJob are placed by their names"),
+    Permission("batch", ("jobs",), _READ, "the pods of a CronJob are placed by their names"),
     Permission("autoscaling", ("horizontalpodautoscalers",), _FOLLOW, "a scale-down does not name its autoscaler"),
     Permission("argoproj.io", ("rollouts",), _FOLLOW, _NO_CAUSE),
 )
 
 
 def handover(secret: str) -> Permission:
-    return Permission("", ("secrets",), ("get", *_FOLLOW, "patch"), "a pod's evidence dies with it", (secret,))
+    return Permission("", ("secrets",), (*_READ, "patch"), "a pod's evidence dies with it", (secret,))
