@@ -1,0 +1,118 @@
+"""A ledger that fails gives one clear line and a health metric, stops no judging, and loses nothing."""
+
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from restart_loss.errors import UserError
+from restart_loss.ledger import database
+from tests.ledger.observer import incident, started
+from tests.ledger.test_keeping import execute
+from tests.programs import wait_for
+
+
+@pytest.fixture
+def path(sqlite_url):
+    return Path(sqlite_url.removeprefix("sqlite:///"))
+
+
+def assert_down(observer, caplog, fix):
+    assert observer.problem().endswith(fix)
+    assert observer.metric("restart_loss_source_up", "ledger") == 0
+    assert observer.metric("in_flight_state_loss_count") == 1
+    assert [line for line in caplog.messages if "ledger" in line] == [observer.problem()]
+    assert "\n" not in observer.problem()
+
+
+def test_locked(sqlite_url, path, observe, caplog, monkeypatch):
+    monkeypatch.setattr(database, "TIMEOUT", 0.05)
+    observer = observe(sqlite_url)
+    with closing(sqlite3.connect(path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert_down(observer.tell(incident()), caplog, "end the program that holds it")
+    observer.saved().stop()
+    assert observer.metric("restart_loss_source_up", "ledger") == 1
+    assert observe(sqlite_url).evidence() == observer.evidence()
+
+
+@pytest.mark.parametrize("damage", ["other_file", "bad_pages"])
+def test_damaged(sqlite_url, path, observe, caplog, damage):
+    if damage == "other_file":
+        path.write_text("Somebody's notes.\n" * 500)
+    else:
+        observe(sqlite_url).tell(started(f"job_{n}", time.time()) for n in range(500)).stop()
+        wait_for(lambda: not path.with_name("ledger.db-wal").exists(), "the file to be closed", every=0.01)
+        whole = path.read_bytes()
+        path.write_bytes(whole[:8192] + b"\xff" * (len(whole) - 8192))
+    before = path.read_bytes()
+    observer = observe(sqlite_url).tell(incident())
+    assert_down(observer, caplog, "move the file away to start a new ledger")
+    assert path.read_bytes() == before
+
+    path.rename(path.with_name("damaged.db"))
+    observer.saved().stop()
+    assert observe(sqlite_url).evidence() == observer.evidence()
+
+
+def test_full(sqlite_url, observe, caplog, monkeypatch):
+    prepare, pages = database._prepare_sqlite, [40]
+
+    def on_a_small_disk(connection, record):
+        prepare(connection, record)
+        connection.execute(f"PRAGMA max_page_count={pages[0]}")
+
+    monkeypatch.setattr(database, "_prepare_sqlite", on_a_small_disk)
+    observer = observe(sqlite_url).tell(incident()).saved()
+    stored = execute(sqlite_url, "SELECT * FROM restart_loss_entries")
+    observer.tell(started(f"job_{n}", time.time()) for n in range(2000))
+    assert_down(observer, caplog, "free some space, or lower retention_hours")
+    assert execute(sqlite_url, "SELECT * FROM restart_loss_entries") == stored
+
+    pages[0] = 10_000
+    observer.saved().stop()
+    assert observe(sqlite_url).evidence() == observer.evidence()
+
+
+def test_the_backlog_is_bounded_and_written_when_the_server_is_back(server, postgres_url, observe):
+    observer = observe(postgres_url, max_sightings=1000)
+    server.stop()
+    assert observer.problem().endswith("check that it is up and reachable")
+    observer.tell(started(f"job_{n}", time.time() - 3600) for n in range(3000)).tell(incident())
+    late = observe(postgres_url).tell([started("job_of_a_late_starter", time.time())])
+    assert observer.metric("in_flight_state_loss_count") == 1
+    assert len(observer.runs()) <= 1000
+    assert observer.metric("restart_loss_dropped_total", "runs") >= 2000
+
+    server.start()
+    late.saved()
+    observer.saved()
+    assert {"job_lost", "job_open", "job_of_a_late_starter"} <= observer.runs()
+    assert observe(postgres_url).evidence() == observer.evidence() == late.saved().evidence()
+
+
+@pytest.mark.parametrize("how", ["made anew", "restored"])
+def test_a_database_that_lost_its_rows_is_filled_again(postgres_url, observe, how):
+    observer = observe(postgres_url).tell(incident()).saved()
+    if how == "made anew":
+        execute(postgres_url, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    else:
+        execute(postgres_url, "UPDATE restart_loss_head SET serial = 0; DELETE FROM restart_loss_entries")
+    observer.saved().saved().stop()
+    assert observe(postgres_url).evidence() == observer.evidence()
+
+
+def test_no_password_is_shown(postgres_url, observe):
+    url = postgres_url.replace("postgres@", "postgres:hunter2@") + "_missing?password=hunter2"
+    problem = observe(url).problem()
+    assert problem.endswith("create it, or correct the URL")
+    assert "hunter2" not in problem
+
+
+@pytest.mark.parametrize("url", ["", "mysql://me:hunter2@db/app", "host=db password=hunter2", "postgres://db:port/x"])
+def test_a_bad_url_is_refused_without_its_password(url):
+    with pytest.raises(UserError, match="sqlite:///") as refusal:
+        database.parse_url(url)
+    assert "hunter2" not in str(refusal.value)
