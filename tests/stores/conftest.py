@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import pytest
 
 from tests.servers import postgres
@@ -19,3 +21,9 @@ def sqlite_url(tmp_path):
 def restored(server, sqlite_url):
     """Takes a dump's name, and gives the URL of a copy of its own."""
     return lambda name: restore(name, sqlite_url if name.endswith("sqlite") else server.new_database())
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as resources:
+        yield resources

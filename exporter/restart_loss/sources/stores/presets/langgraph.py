@@ -14,6 +14,8 @@ from restart_loss.sources.stores.values import BAD_VALUE, json_of, text_of
 
 OVERLAP = 60.0  # For a clock that is behind, and a checkpoint that is saved in the background.
 USUAL_TURNS = 64  # Checkpoints that hold two turns of most threads.
+# Writes have no time, but the database knows in which order it took them.
+_WRITE_ORDER = {"postgresql": "CAST(CAST(xmin AS TEXT) AS BIGINT)", "sqlite": "rowid"}
 
 
 class LangGraph(Preset):
@@ -26,6 +28,7 @@ class LangGraph(Preset):
         super().__init__(db, settings, table)
         self._writes = self.beside("checkpoint_writes", "writes")
         self._payload = db.quote("blob" if "blob" in self._writes.columns else "value")
+        self._order = _WRITE_ORDER.get(db.dialect, "0")
         self._named_a_pod = False
 
     def latest(self, limit: int) -> list[Key]:
@@ -48,10 +51,9 @@ class LangGraph(Preset):
         return {(text_of(thread),): newest for thread, newest in rows}
 
     def versions(self, keys: Sequence[Key]) -> Versions:
-        saved, written = (
-            self.rows_by_id(f"SELECT thread_id, COUNT(*) FROM {table} WHERE thread_id IN :ids GROUP BY thread_id", keys)
-            for table in (self.table, self._writes)
-        )
+        each = "WHERE thread_id IN :ids GROUP BY thread_id"
+        saved = self.rows_by_id(f"SELECT thread_id, COUNT(*) FROM {self.table} {each}", keys)
+        written = self.rows_by_id(f"SELECT thread_id, COUNT(*), MAX({self._order}) FROM {self._writes} {each}", keys)
         return {key: (*saved.get(key, ()), *written.get(key, ())) for key in keys}
 
     def read(self, keys: Sequence[Key], now: float) -> Iterable[Reading]:
@@ -112,10 +114,9 @@ class LangGraph(Preset):
         return [Checkpoint.of(*row) for row in rows]
 
     def _writes_since(self, thread: str, floor: str) -> dict[str, list[Write]]:
-        wanted = "channel LIKE '%messages%' OR channel = '__resume__'"
-        payload = f"CASE WHEN {wanted} THEN {self.db.if_small(self._payload)} END"
+        payload = f"CASE WHEN channel LIKE '%messages%' THEN {self.db.if_small(self._payload)} END"
         rows = self.db.rows(
-            f"SELECT checkpoint_id, task_id, channel, type, {payload}"
+            f"SELECT checkpoint_id, task_id, channel, {self._order}, type, {payload}"
             f" FROM {self._writes} WHERE thread_id = :thread AND checkpoint_id >= :floor"
             f" ORDER BY checkpoint_id DESC, task_id, idx LIMIT {10 * MAX_ROWS_OF_A_RUN}",
             thread=thread,

@@ -46,8 +46,9 @@ class Checkpoint(NamedTuple):
 class Write(NamedTuple):
     task: str
     channel: str
+    order: int  # Greater when it was written later.
     encoding: str | None
-    data: Any  # Fetched for messages and resume values only.
+    data: Any  # Fetched for messages only.
 
 
 def id_at(time: float) -> str:
@@ -82,6 +83,7 @@ def moments_of(
     moments = [Moment("started", turn[0].at, pod=turn[0].pod)]
     calls: set[tuple[str, str | None]] = set()
     step, stopped = None, False
+    subgraph_tasks = {checkpoint.namespace.rpartition(":")[2] for checkpoint in turn if checkpoint.namespace}
     spent: dict[str, int | None] = {}
     for checkpoint in turn:
         at, pod, own = checkpoint.at, checkpoint.pod, writes.get(checkpoint.id, ())
@@ -92,7 +94,7 @@ def moments_of(
         stopped = any(write.channel in _STOPS for write in own) or checkpoint.source == "update"
         messages, readable = _messages(own, given=checkpoint.source == "input")
         # A subgraph's answer repeats the messages of its own checkpoints.
-        is_echo = any(other.namespace.endswith(write.task) for write in own for other in turn if other.namespace)
+        is_echo = any(write.task in subgraph_tasks for write in own)
         usage = [count_of((message.get("usage_metadata") or {}).get("total_tokens")) for message in messages]
         spent[checkpoint.namespace] = None if is_echo else sum(filter(None, usage)) or None
         for call in _calls(messages):
@@ -122,38 +124,12 @@ def _state(turn: Sequence[Checkpoint], writes: Mapping[str, Sequence[Write]], up
         updated = [write.channel for write in writes.get(earlier[-1].id, ())] if earlier else []
     if root.source != "input" and not channels & _STOPS and not any(name.startswith(_TRIGGERS) for name in updated):
         return "finished"
-    if "__error__" in channels:
+    # No marker is ever removed, so the one that was written last holds.
+    resumed = max((w.order for w in own if w.channel == "__resume__" and w.task == NO_TASK), default=-1)
+    if any(write.channel == "__error__" and write.order >= resumed for write in own):
         return "failed"
-    if "__resume__" in channels:
-        asked_below = [c for c in turn if c.id > root.id and _is_marked(writes.get(c.id, ()), "__interrupt__")]
-        if asked_below and asked_below[-1] is not turn[-1] and not _is_marked(writes.get(turn[-1].id, ()), *_STOPS):
-            return "open"
-        waiting = asked_below and asked_below[-1]
-        asks_again = _asks_again(own, writes.get(waiting.id, ()) if waiting else own)
-        return "paused" if asks_again or _asks_anew(asked_below, writes) else "open"
-    return "paused" if "__interrupt__" in channels or (root.source == "update" and not own) else "open"
-
-
-def _is_marked(writes: Sequence[Write], *channels: str) -> bool:
-    return any(write.channel in channels for write in writes)
-
-
-def _asks_again(of_root: Sequence[Write], writes: Sequence[Write]) -> bool:
-    """A task that interrupts a second time saves the answers that it has used, which then end with the latest."""
-    ended = {write.task for write in writes if write.channel not in _MARKERS}
-    used = [w for w in writes if w.channel == "__resume__" and w.task != NO_TASK and w.task not in ended]
-    given = [w for w in of_root if w.channel == "__resume__" and w.task == NO_TASK]
-    try:
-        return any(all(unpack(*answers[2:])[-1] == unpack(*answer[2:]) for answer in given) for answers in used)
-    except BAD_VALUE:
-        return False
-
-
-def _asks_anew(asked: Sequence[Checkpoint], writes: Mapping[str, Sequence[Write]]) -> bool:
-    """A subgraph used the answer, went on and interrupted at a later step, all under one root checkpoint."""
-    return len({checkpoint.id for checkpoint in asked if checkpoint.namespace == asked[-1].namespace}) > 1 and any(
-        _is_marked(writes.get(checkpoint.id, ()), "__resume__") for checkpoint in asked[:-1]
-    )
+    interrupted = any(write.channel == "__interrupt__" and write.order > resumed for write in own)
+    return "paused" if interrupted or (root.source == "update" and not own) else "open"
 
 
 def _messages(writes: Sequence[Write], *, given: bool) -> tuple[list[Message], bool]:
@@ -190,6 +166,6 @@ def _calls(messages: Sequence[Message]) -> Iterator[tuple[str, str | None]]:
 def _only_messages(writes: Sequence[Write], checkpoint: Checkpoint) -> bool:
     """False for a graph that is no message agent: a task of the functional API, or a node that wrote no message."""
     if checkpoint.source == "input":
-        return not _is_marked(writes, "__return__")
+        return all(write.channel != "__return__" for write in writes)
     worked = {write.task for write in writes if write.channel not in _MARKERS}
     return worked <= {write.task for write in writes if "messages" in write.channel}
