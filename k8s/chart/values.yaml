@@ -72,11 +72,22 @@ affinity: {}
 volumes: [] # Such as a database's certificate authority.
 volumeMounts: []
 
+# For the Prometheus Operator: see docs/alerts.md. It covers the release's namespace and those under `watch`.
 monitoring:
   enabled: false
-  labels: {}
+  labels:
+    release: kube-prometheus-stack # That chart ignores objects that lack the name of its own release.
+  monitor: PodMonitor # A ServiceMonitor finds no sidecar.
   interval: 15s
+  runbookUrl: docs/runbooks # Where the alerts' links lead.
+  grafanaUrl: http://localhost:3000
+  alertmanager:
+    enabled: true
+    # The integrations of each receiver, such as pagerdutyConfigs. With none, only the inhibitions take effect.
+    page: {}
+    ticket: {}
   dashboard:
-    enabled: false
+    enabled: true
     labels:
       grafana_dashboard: "1"
+    annotations: {}

@@ -14,7 +14,16 @@ from tests.programs import ROOT, require, wait_for
 from tests.servers import free_port
 
 RULES = ROOT / "alerts/rules.yaml"
-METRICS_PORT_NAME = "loss-metrics"
+ROUTING = ROOT / "alerts/alertmanager.yaml"
+SCRAPE = ROOT / "alerts/scrape.yaml"
+
+
+def shipped_routing(webhook):
+    """Both receivers lead to the webhook."""
+    config = yaml.safe_load(ROUTING.read_text())
+    for receiver in config["receivers"]:
+        receiver["webhook_configs"] = [{"url": webhook.url}]
+    return config
 
 
 class Webhook:
@@ -114,15 +123,13 @@ def _pod_scrape_config(host, namespace):
     def meta(*names):
         return [f"__meta_kubernetes_{name}" for name in names]
 
-    relabelings = [
-        {"source_labels": meta("pod_container_port_name"), "regex": METRICS_PORT_NAME, "action": "keep"},
-        {"source_labels": meta("namespace"), "target_label": "namespace"},
-        {"source_labels": meta("pod_name"), "target_label": "pod"},
-    ]
+    (shipped,) = yaml.safe_load(SCRAPE.read_text())["scrape_configs"]
+    relabelings = shipped["relabel_configs"]
     if not PODS_ROUTABLE:  # Scrape through the API server.
         port = free_port()
         host.start("proxy", [require("kubectl"), "proxy", f"--port={port}"])
         relabelings += [
+            {"source_labels": ["__address__"], "target_label": "instance"},
             {"target_label": "__address__", "replacement": f"127.0.0.1:{port}"},
             {
                 "source_labels": meta("pod_name", "pod_container_port_number"),
@@ -133,9 +140,4 @@ def _pod_scrape_config(host, namespace):
         ]
     kubeconfig = os.environ.get("KUBECONFIG", str(Path.home() / ".kube/config"))
     discovery = {"role": "pod", "kubeconfig_file": kubeconfig, "namespaces": {"names": [namespace.name]}}
-    return {
-        "job_name": "restart-loss",
-        "honor_labels": True,
-        "kubernetes_sd_configs": [discovery],
-        "relabel_configs": relabelings,
-    }
+    return shipped | {"scrape_interval": "1s", "kubernetes_sd_configs": [discovery], "relabel_configs": relabelings}

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 from restart_loss.docket.docket import Docket
 from restart_loss.docket.health import Health
 from restart_loss.docket.report import Labels, Report
-from restart_loss.evidence import Cause, Counter, Explanation
+from restart_loss.evidence import Cause, Counter, Explanation, Workload
 
 Series = Iterable[tuple[Labels, float]]
 _VERSION = version("restart-loss")
@@ -43,8 +43,8 @@ def _work_lost(unit: str) -> Callable[[Report, float], Series]:
 
 
 def _runs(report: Report, _: float) -> Series:
-    """A cause's series begin at its first death."""
-    causes = [labels[0] for labels in report.counters.get("deaths", {})]
+    """A death and its verdict can come within one scrape. Only blind workloads, the many, go without the zeros."""
+    causes = [labels[0] for labels in report.counters.get("deaths", {})] if report.blind else get_args(Cause)
     zeros: dict[Labels, float] = {(o, c): 0 for o in ("lost", "stranded", "resumed", "redone") for c in causes}
     return (zeros | report.counters.get("runs", {})).items()
 
@@ -109,8 +109,8 @@ EXPORTER_METRICS: dict[Family, Callable[[Health, float], Series]] = {
         lambda health, now: [((reason,), count) for reason, count in health.recently_dropped(now).items()],
     Family("restart_loss_last_judged_timestamp_seconds", "gauge", (), "When the evidence was last judged."):
         lambda health, _: _one(health.now),
-    Family("restart_loss_build_info", "gauge", ("version",), "1, with the exporter's version."):
-        lambda _, __: (((_VERSION,), 1),),
+    Family("restart_loss_build_info", "gauge", ("version", "placement"), "1, with the exporter's version."):
+        lambda health, _: (((_VERSION, health.placement), 1),),
 }
 # fmt: on
 _TYPES = {"untyped": UnknownMetricFamily, "gauge": GaugeMetricFamily, "counter": CounterMetricFamily}
@@ -125,14 +125,20 @@ def _sources(health: Health) -> Series:
     return up.items()
 
 
+def _labels_of(workload: Workload) -> Labels:
+    return workload.namespace, workload.name, workload.kind
+
+
 def current_series(docket: Docket, health: Health, now: float) -> Iterator[tuple[Family, Series]]:
-    """Every family with all its labels, and its series."""
-    reports = [((w.namespace, w.name, w.kind), report) for w, report in docket.reports.items()]
+    """Every family with all its labels, and its series. A sidecar's own health is labelled with its workload."""
+    reports = [(_labels_of(workload), report) for workload, report in docket.reports.items()]
     for family, read in WORKLOAD_METRICS.items():
         series = [(own + labels, value) for own, report in reports for labels, value in read(report, now)]
         yield family._replace(labels=WORKLOAD_LABELS + family.labels), series
+    names, own = (WORKLOAD_LABELS, _labels_of(docket.only)) if docket.only else ((), ())
     for family, read_health in EXPORTER_METRICS.items():
-        yield family, read_health(health, now)
+        series = [(own + labels, value) for labels, value in read_health(health, now)]
+        yield family._replace(labels=names + family.labels), series
 
 
 class Metrics(Collector):

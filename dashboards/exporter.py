@@ -1,0 +1,97 @@
+"""Whether the other two dashboards can be believed."""
+
+from grafana_foundation_sdk.builders import dashboard
+
+from dashboards.frame import frame
+from dashboards.panels import BLIND_COLOUR, AnyPanel, Column, lines, listing, number, states
+from dashboards.queries import BLIND, EXPORTERS, agreed, of_exporters, series
+
+BY_TARGET = "{{namespace}} {{pod}} {{instance}}"
+_UP = of_exporters(series("up", scope=EXPORTERS))
+_JUDGED = series("restart_loss_last_judged_timestamp_seconds")
+_SINCE_JUDGED = f"clamp_min(timestamp({_JUDGED}) - ({_JUDGED} > 0), 0)"
+
+
+def build() -> dashboard.Dashboard:
+    description = "Whether each exporter is scraped, reads its sources, keeps its evidence and keeps up."
+    rows = {"Now": _now(), "Evidence": _evidence(), "Exporters": _exporters()}
+    return frame("exporter", "Exporter health", description, rows, listed_by="restart_loss_build_info")
+
+
+def _sources(required: str) -> str:
+    selected = series("restart_loss_source_up", f'required="{required}"')
+    return f"min by (cluster, namespace, workload, source, name) ({selected})"
+
+
+def _now() -> list[AnyPanel]:
+    return [
+        number("Exporters up", "Standalone pods and sidecars that answer scrapes.", f"sum({_UP})"),
+        number(
+            "Exporters down", "Those that answered in the last 6 hours, and now fail.", f"sum(1 - {_UP})", alarm="red"
+        ),
+        number(
+            "Sources down",
+            "Sources that cannot be used now. `logs` is down for some seconds in every rollout.",
+            f"sum(1 - {_sources('true')})",
+            alarm="red",
+        ),
+        number(
+            "Optional permissions missing",
+            "Kinds of Kubernetes object that may not be read. Some causes of death then show as unknown.",
+            f"sum(1 - {_sources('false')}) or 0 * sum({series('restart_loss_build_info')})",
+            alarm="yellow",
+        ),
+        number("Workloads blind", "Workloads that show no run. Fleet lists them.", f"sum({BLIND})", alarm=BLIND_COLOUR),
+        number(
+            "Since last judged", "The longest for any exporter. It should be near 0.", f"max({_SINCE_JUDGED})", unit="s"
+        ),
+    ]
+
+
+def _evidence() -> list[AnyPanel]:
+    return [
+        states(
+            "Sources",
+            "Down if any exporter cannot use it. The exporter's log has the cause and the fix.",
+            "{{source}} {{name}}",
+            f"min by (source, name) ({series('restart_loss_source_up')})",
+            {0: ("Down", "red"), 1: ("Up", "green")},
+            height=10,
+        ),
+        lines(
+            "Evidence dropped, last 15 min",
+            "Input that was refused or shed. The RestartLossEvidenceDropped runbook explains each reason.",
+            {"{{reason}}": f"sum by (reason) ({agreed('restart_loss_recent_drops', by='reason')})"},
+            missing="None dropped",
+        ),
+        lines(
+            "Log gaps, last 15 min",
+            "Spans of a log that could not be read. No loss is inferred across one.",
+            {"{{namespace}}/{{workload}}": f"{agreed('restart_loss_recent_log_gaps')} > 0"},
+            missing="No gaps",
+        ),
+    ]
+
+
+def _exporters() -> list[AnyPanel]:
+    def each(title: str, description: str, query: str, unit: str) -> AnyPanel:
+        return lines(title, description, {BY_TARGET: of_exporters(query)}, unit=unit, width=8)
+
+    cpu = f"rate({series('process_cpu_seconds_total', scope=EXPORTERS)}[$__rate_interval])"
+    return [
+        each("Memory", "Resident memory.", series("process_resident_memory_bytes", scope=EXPORTERS), "bytes"),
+        each("CPU", "Share of one core. An exporter cannot use much more than one.", cpu, "percentunit"),
+        each(
+            "Scrape duration", "It grows with the workloads.", series("scrape_duration_seconds", scope=EXPORTERS), "s"
+        ),
+        listing(
+            "Versions",
+            "How many exporters run each version. A sidecar is listed with its workload.",
+            {"namespace": "Namespace", "workload": "Workload", "placement": "Placement", "version": "Version"},
+            [
+                Column(
+                    "Pods", f"count by (namespace, workload, placement, version) ({series('restart_loss_build_info')})"
+                )
+            ],
+        ),
+    ]

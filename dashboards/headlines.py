@@ -1,0 +1,34 @@
+"""The numbers that both the fleet and a workload lead with."""
+
+from grafana_foundation_sdk.builders import stat
+
+from dashboards.panels import BLIND_VALUE, number
+from dashboards.queries import BLIND, LOST, agreed, growth, recent, unless_blind
+
+LOST_IN_RANGE = growth("restart_loss_runs_total", 'outcome="lost"', window="$__range", by="cause")
+
+
+def total_or_blind(per_workload: str) -> str:
+    """Their sum, or "Blind" when none of the workloads can be seen."""
+    return f"sum({unless_blind(per_workload)}) or {BLIND_VALUE} * (min({BLIND}) == 1)"
+
+
+def lost_now() -> stat.Panel:
+    description = "Runs that a restart destroyed. Any at all is a page. Blind means that no evidence of runs arrives."
+    return number("Lost, last 15 min", description, total_or_blind(LOST), alarm="red")
+
+
+def lost_in_range() -> stat.Panel:
+    description = "Runs judged lost in the dashboard's time range, even if later evidence changed the verdict."
+    return number("Lost in range", description, total_or_blind(LOST_IN_RANGE), alarm="red")
+
+
+def stranded_now() -> stat.Panel:
+    description = "Runs with a durable checkpoint that nothing picked up after a restart."
+    return number("Stranded, last 15 min", description, total_or_blind(recent("stranded")), alarm="orange")
+
+
+def at_risk() -> stat.Panel:
+    description = "Open runs with no durable checkpoint, which a restart now would destroy. Access logs cannot show it."
+    query = f"sum({agreed('restart_loss_runs_at_risk')}) or {BLIND_VALUE} * (min({BLIND}) == 1)"
+    return number("At risk now", description, query, alarm="yellow", missing="Not visible")

@@ -1,0 +1,169 @@
+"""Core panels, in the one style that all three dashboards share."""
+
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase
+from typing import NamedTuple, TypeVar
+
+from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, statetimeline, table, timeseries
+from grafana_foundation_sdk.models import common as style
+from grafana_foundation_sdk.models import dashboard as model
+from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+
+DATASOURCE = style.DataSourceRef(type_val="prometheus", uid="${datasource}")
+BLIND_COLOUR = "purple"
+BLIND_VALUE = -1  # No count is negative, so a panel can show this as "Blind".
+
+Panel = TypeVar("Panel", stat.Panel, table.Panel, timeseries.Panel, statetimeline.Panel)
+AnyPanel = stat.Panel | table.Panel | timeseries.Panel | statetimeline.Panel
+Named = Mapping[float, tuple[str, str]]  # The text and the colour of a value.
+SHOWN_AS_BLIND: Named = {BLIND_VALUE: ("Blind", BLIND_COLOUR)}
+
+
+class Column(NamedTuple):
+    title: str
+    query: str
+    unit: str = "short"
+    alarm: str | None = None  # The colour of a value from 1 up.
+
+
+def number(
+    title: str,
+    description: str,
+    query: str,
+    *,
+    unit: str = "short",
+    alarm: str | None = None,
+    missing: str = "No data",
+    label: str = "",
+    width: int = 4,
+) -> stat.Panel:
+    """With `label`, it shows that label's value in place of the number."""
+    return (
+        _described(stat.Panel(), title, description, unit, width, 4)
+        .with_target(_target(query).instant().legend_format(f"{{{{{label}}}}}" if label else "__auto"))
+        .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
+        .graph_mode(style.BigValueGraphMode.NONE)
+        .color_mode(style.BigValueColorMode.VALUE)
+        .text_mode(style.BigValueTextMode.NAME if label else style.BigValueTextMode.VALUE)
+        .thresholds(_thresholds(alarm))
+        .mappings(_mappings(SHOWN_AS_BLIND if alarm else {}))
+        .no_value(missing)
+    )
+
+
+def lines(
+    title: str, description: str, queries: Mapping[str, str], *, unit: str = "short", missing: str = "", width: int = 12
+) -> timeseries.Panel:
+    """`queries` are by legend."""
+    panel = (
+        _described(timeseries.Panel(), title, description, unit, width, 7)
+        .legend(common.VizLegendOptions().show_legend(True).placement(style.LegendPlacement.BOTTOM))
+        .tooltip(common.VizTooltipOptions().mode(style.TooltipDisplayMode.MULTI))
+        .show_points(style.VisibilityMode.NEVER)
+        .axis_width(60)  # So that the time axes of a column of panels line up.
+        .axis_soft_min(0)
+        .no_value(missing or "No data")
+    )
+    for ref, (legend, query) in zip(ascii_uppercase, queries.items(), strict=False):
+        panel.with_target(_target(query, ref).range().legend_format(legend))
+    return panel
+
+
+def bars(
+    title: str, description: str, legend: str, query: str, *, colours: Mapping[str, str] | None = None, width: int = 12
+) -> timeseries.Panel:
+    """Counts of events in each `$__interval`."""
+    panel = (
+        lines(title, description, {legend: f"{query} > 0"}, missing="None seen", width=width)
+        .interval("1m")
+        .max_data_points(180)
+        .decimals(0)
+        .draw_style(style.GraphDrawStyle.BARS)
+        .bar_alignment(style.BarAlignment.BEFORE)
+        .bar_max_width(12)
+        .fill_opacity(80)
+        .stacking(common.StackingConfig().mode(style.StackingMode.NORMAL))
+    )
+    for name, colour in (colours or {}).items():
+        panel.override_by_name(name, [model.DynamicConfigValue("color", {"mode": "fixed", "fixedColor": colour})])
+    return panel
+
+
+def states(title: str, description: str, legend: str, query: str, named: Named, height: int = 4) -> statetimeline.Panel:
+    return (
+        _described(statetimeline.Panel(), title, description, "none", 24, height)
+        .with_target(_target(query).range().legend_format(legend))
+        .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.FIXED).fixed_color("text"))
+        .mappings(_mappings(named))
+        .merge_values(True)
+        .legend(common.VizLegendOptions().show_legend(False))
+    )
+
+
+def listing(
+    title: str, description: str, labels: Mapping[str, str], columns: Sequence[Column], *, width: int = 24
+) -> table.Panel:
+    """A row for each set of `labels`, which are given with their titles. A column with no title only gives rows."""
+    refs = ascii_uppercase[: len(columns)]
+    # Grafana adds the query's letter only when there are several.
+    values = {f"Value #{ref}" if len(columns) > 1 else "Value": c.title for ref, c in zip(refs, columns, strict=True)}
+    titles = {"cluster": "Cluster", **labels, **values}
+    arrangement = {
+        "excludeByName": {"Time": True} | {name: True for name, text in values.items() if not text},
+        "indexByName": {name: index for index, name in enumerate(titles)},
+        "renameByName": titles,
+    }
+    panel = (
+        _described(table.Panel(), title, description, "short", width, 9)
+        .with_transformation(model.DataTransformerConfig("merge", options={}))
+        .with_transformation(model.DataTransformerConfig("organize", options=arrangement))
+        .thresholds(_thresholds(None))
+        .filterable(True)
+        .no_value("-")
+    )
+    for ref, column in zip(refs, columns, strict=True):
+        panel.with_target(_target(column.query, ref).instant().format(PromQueryFormat.TABLE))
+        if column.title:
+            panel.override_by_name(column.title, _column_style(column))
+    if columns[0].title:
+        panel.sort_by([common.TableSortByFieldState().display_name(columns[0].title).desc(True)])
+    if "workload" in labels:
+        cell = "${__data.fields.%s}"
+        link = {"title": "Open the workload", "url": workload_url(cell % "Namespace", cell % "Workload")}
+        panel.override_by_name(labels["workload"], [model.DynamicConfigValue("links", [link])])
+    return panel
+
+
+def workload_url(namespace: str, workload: str) -> str:
+    kept = "${datasource:queryparam}&${cluster:queryparam}&${__url_time_range}"
+    return f"/d/restart-loss-workload?var-namespace={namespace}&var-workload={workload}&{kept}"
+
+
+def _column_style(column: Column) -> list[model.DynamicConfigValue]:
+    properties: dict[str, object] = {"unit": column.unit}
+    if column.alarm:
+        properties["thresholds"] = _thresholds(column.alarm).build()
+        properties["mappings"] = _mappings(SHOWN_AS_BLIND)
+        properties["custom.cellOptions"] = {"type": "color-text"}
+    return [model.DynamicConfigValue(name, value) for name, value in properties.items()]
+
+
+def _described(panel: Panel, title: str, description: str, unit: str, width: int, height: int) -> Panel:
+    return panel.title(title).description(description).datasource(DATASOURCE).unit(unit).span(width).height(height)
+
+
+def _target(query: str, ref: str = "A") -> prometheus.Dataquery:
+    return prometheus.Dataquery().datasource(DATASOURCE).ref_id(ref).expr(query)
+
+
+def _thresholds(alarm: str | None) -> dashboard.ThresholdsConfig:
+    """Missing data takes the first colour, so that one is never green."""
+    steps = [model.Threshold(None, "text")]
+    if alarm:
+        steps += [model.Threshold(0, "green"), model.Threshold(1, alarm)]
+    return dashboard.ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE).steps(steps)
+
+
+def _mappings(named: Named) -> list[model.ValueMapping]:
+    results = {str(value): model.ValueMappingResult(text, colour) for value, (text, colour) in named.items()}
+    return [model.ValueMap(results)] if results else []

@@ -1,0 +1,135 @@
+"""What each restart did to one workload, on one time axis."""
+
+from grafana_foundation_sdk.builders import dashboard
+
+from dashboards import headlines
+from dashboards.frame import frame
+from dashboards.panels import BLIND_COLOUR, DATASOURCE, AnyPanel, bars, lines, number, states
+from dashboards.queries import BLIND, BLIND_BY_REASON, agreed, growth
+
+OUTCOMES = {"lost": "red", "stranded": "orange", "redone": "yellow", "resumed": "green"}
+EXPLANATIONS = {"restart": "red", "misrouted": "orange", "ended": "blue", "unknown_id": "text"}
+
+
+def build() -> dashboard.Dashboard:
+    rows = {"Now": _now(), "Timeline": _timeline(), "Unsaved work destroyed in the time range": _work_lost()}
+    description = "Deaths, not-found answers, verdicts and checkpoint lag on one time axis, with rollouts marked."
+    return frame("workload", "Workload", description, rows, listed_by="in_flight_state_loss_count").annotation(
+        dashboard.AnnotationQuery()
+        .name("Rollouts")
+        .datasource(DATASOURCE)
+        .enable(True)
+        .icon_color("blue")
+        .expr(f"{growth('restart_loss_rollouts_total', window='$__interval')} > 0")
+        .step("1m")
+        .title_format("Rollout")
+        .text_format("{{workload_kind}} {{namespace}}/{{workload}}")
+    )
+
+
+def _now() -> list[AnyPanel]:
+    return [
+        headlines.lost_now(),
+        headlines.lost_in_range(),
+        headlines.stranded_now(),
+        headlines.at_risk(),
+        number(
+            "Durability",
+            "Weakest first: none, session (in the process), persistent, idempotent (its side effects have keys).",
+            f"max by (level) ({agreed('restart_loss_durability', by='level')})",
+            label="level",
+            missing="Not visible",
+        ),
+        number(
+            "Blind because",
+            "Why no run is seen. `restart-loss doctor` and the RestartLossBlind runbook give each reason's fix.",
+            f'max by (reason) ({BLIND_BY_REASON}) or label_replace(max({BLIND}) == 0, "reason", "not blind", "", "")',
+            label="reason",
+        ),
+    ]
+
+
+def _timeline() -> list[AnyPanel]:
+    def counted(counter: str, label: str, *others: str) -> str:
+        return f"sum by ({label}) ({growth(counter, window='$__interval', by=', '.join((label, *others)))})"
+
+    return [
+        states(
+            "Sight",
+            "While a workload is blind, empty panels below say nothing. A break means that no exporter reported it.",
+            "{{workload}}",
+            BLIND,
+            {0: ("Seen", "green"), 1: ("Blind", BLIND_COLOUR)},
+        ),
+        bars(
+            "Deaths by cause",
+            "Ends of containers and of workers, whether or not they destroyed anything.",
+            "{{cause}}",
+            counted("restart_loss_deaths_total", "cause"),
+            width=24,
+        ),
+        bars(
+            "Not-founds by explanation",
+            "Ids that were not found. Only `restart` is a loss: `misrouted` reached a replica that is not the owner, "
+            "`ended` had finished or expired, and `unknown_id` was never seen.",
+            "{{explanation}}",
+            counted("restart_loss_not_found_total", "explanation"),
+            colours=EXPLANATIONS,
+            width=24,
+        ),
+        bars(
+            "Verdicts by outcome",
+            "What became of the runs that were open at a death, at the time of the verdict.",
+            "{{outcome}}",
+            counted("restart_loss_runs_total", "outcome", "cause"),
+            colours=OUTCOMES,
+            width=24,
+        ),
+        lines(
+            "Checkpoint lag",
+            "Time since the furthest-behind run's last durable checkpoint. It should stay under the step interval.",
+            {
+                "{{workload}}": agreed("checkpoint_lag"),
+                "{{workload}} step interval": agreed("restart_loss_step_interval_seconds"),
+            },
+            unit="s",
+            missing="Not visible",
+            width=24,
+        ),
+        lines(
+            "Open runs",
+            "Runs that have started and not ended, and those of them with no durable checkpoint.",
+            {
+                "open": f"sum({agreed('restart_loss_open_runs')})",
+                "at risk": f"sum({agreed('restart_loss_runs_at_risk')})",
+            },
+            missing="Not visible",
+            width=24,
+        ),
+        lines(
+            "Correlation of not-founds with restarts",
+            "1 when all the last hour's not-founds came around restarts, and -1 when none did. A few not-founds can "
+            "give either by chance, so go by `significant`.",
+            {
+                "{{workload}}": agreed("restart_to_job_loss_correlation"),
+                "{{workload}} significant": agreed("restart_loss_correlation_significant"),
+            },
+            unit="none",
+            missing="No death in the last hour",
+            width=24,
+        )
+        .min(-1)
+        .max(1),
+    ]
+
+
+def _work_lost() -> list[AnyPanel]:
+    def total(title: str, description: str, what: str, unit: str = "short") -> AnyPanel:
+        query = f"sum({growth(f'restart_loss_work_lost_{what}_total', window='$__range')})"
+        return number(title, description, query, unit=unit, missing="Not visible", width=8)
+
+    return [
+        total("Time lost", "Work since the last durable checkpoint, summed over the runs.", "seconds", "s"),
+        total("Steps lost", "Steps since the last durable checkpoint, where event lines report them.", "steps"),
+        total("Tokens lost", "The tokens spent on those steps, where event lines report them.", "tokens"),
+    ]

@@ -1,0 +1,32 @@
+{{- if .Values.monitoring.enabled }}
+{{- $pods := eq .Values.monitoring.monitor "PodMonitor" }}
+{{- if not (or $pods .Values.exporter.enabled) }}
+{{- fail "a ServiceMonitor finds no sidecar: set monitoring.monitor=PodMonitor" }}
+{{- end }}
+apiVersion: monitoring.coreos.com/v1
+kind: {{ .Values.monitoring.monitor }}
+{{ include "restart-loss.monitoring.metadata" . }}
+spec:
+  {{- if $pods }}
+  selector: {}
+  namespaceSelector:
+    {{- if .Values.watch.allNamespaces }}
+    any: true
+    {{- else }}
+    matchNames: {{ include "restart-loss.monitoring.namespaces" . | splitList " " | toJson }}
+    {{- end }}
+  podMetricsEndpoints:
+  {{- else }}
+  selector:
+    matchLabels:
+      {{- include "restart-loss.selector" . | nindent 6 }}
+  endpoints:
+  {{- end }}
+    - port: loss-metrics
+      interval: {{ .Values.monitoring.interval }}
+      honorLabels: true
+      relabelings:
+        - action: replace
+          targetLabel: job
+          replacement: restart-loss
+{{- end }}

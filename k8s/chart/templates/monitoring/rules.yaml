@@ -1,0 +1,23 @@
+{{- if .Values.monitoring.enabled }}
+{{- $rules := .Files.Get "files/rules.yaml" | fromYaml }}
+{{- /* Each release alerts on its own namespaces only, so that two of them do not both raise one alert. */}}
+{{- $scope := list }}
+{{- range include "restart-loss.monitoring.namespaces" . | splitList " " }}
+{{- $scope = append $scope (printf `label_replace(vector(1), "namespace", %q, "", "")` .) }}
+{{- end }}
+{{- range $group := $rules.groups }}
+{{- range $rule := $group.rules }}
+{{- if not $.Values.watch.allNamespaces }}
+{{- $_ := set $rule "expr" (printf "(\n%s)\nand on (namespace) (%s)\n" $rule.expr (join " or " $scope)) }}
+{{- end }}
+{{- $links := $rule.annotations }}
+{{- $_ := set $links "runbook_url" (printf "%s/%s" (trimSuffix "/" $.Values.monitoring.runbookUrl) (base $links.runbook_url)) }}
+{{- $_ = set $links "dashboard_url" (replace "http://localhost:3000" (trimSuffix "/" $.Values.monitoring.grafanaUrl) $links.dashboard_url) }}
+{{- end }}
+{{- end }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+{{ include "restart-loss.monitoring.metadata" . }}
+spec:
+  {{- toYaml $rules | nindent 2 }}
+{{- end }}
