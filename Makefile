@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint cluster-test bench lock
+.PHONY: demo test lint cluster-test bench generate lock
 
 demo: .venv/runtime
 	$(BIN)/restart-loss demo
@@ -22,6 +22,9 @@ cluster-test: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python -m benchmarks.simulator
+
+generate: .venv/dev
+	$(BIN)/python -m alerts.generate
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \

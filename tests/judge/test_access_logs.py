@@ -127,6 +127,11 @@ class TestAJobWhoseIdWasNeverLogged:
         assert scene.answers(20, "b", "j1", 200).verdicts(200) == {}
         assert scene.announced == []
 
+    def test_a_second_crash_gives_callers_longer_to_come_back(self):
+        scene = self.accepted().answers(6, "a", "", 202).replaces(10, "a", "b", "crash").answers(15, "b", "j1", 404)
+        scene.replaces(60, "b", "c", "crash").answers(100, "c", "j2", 404)
+        assert scene.verdicts(200) == {"j1": "lost/inferred", "j2": "lost/inferred"}
+
     def test_one_deploys_losses_do_not_hide_the_next_ones(self):
         scene = self.accepted().replaces(10, "a", "b").answers(12, "b", "j1", 404).answers(200, "b", "", 202)
         scene.replaces(300, "b", "c").answers(302, "c", "j2", 404)

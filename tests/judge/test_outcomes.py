@@ -151,6 +151,11 @@ def test_a_run_that_had_moved_on_is_not_touched():
     assert scene.verdicts(200) == {}
 
 
+def test_a_run_may_be_taken_over_before_its_node_is_known_to_be_lost():
+    scene = two_pods().sees(5, "a", "j1", "started").sees(30, "b", "j1", "started").gap(6, 120, "a", "unreadable")
+    assert scene.dies(120, "a", "node_lost", began=60).verdicts(121) == {"j1": "redone"}
+
+
 def test_a_successor_whose_clock_is_behind_still_resumes():
     scene = (
         two_pods().sees(5, "a", "j1", "started").sees(9.9, "a", "j1", "step", step=1).replaces(10, "a", "c", "crash")

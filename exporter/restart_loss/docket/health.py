@@ -19,6 +19,7 @@ class Health:
         self.sources: dict[tuple[str, str, str, Workload | None], SourceState] = {}
         self.dropped: Counter[str] = Counter()
         self.now = 0.0
+        self.placement = "standalone"
         self._dropped_by_minute: Counter[tuple[int, str]] = Counter()
         self._told_until = 0.0
 

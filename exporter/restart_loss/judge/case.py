@@ -25,6 +25,7 @@ class Case:
         self.runs_in: dict[str, set[str]] = {}  # By process; "" holds the runs with no recorded owner.
         self.parent: dict[str, str] = {}
         self.children: dict[str, set[str]] = {}
+        self.replayed_as: dict[str, str] = {}  # The run that was submitted in place of each.
         self.travelled: set[str] = set()  # Runs known to more than one process.
         self.missed: set[str] = set()  # Runs with a not-found.
         self.strangers: set[str] = set()  # Runs with nothing else.
@@ -99,12 +100,20 @@ class Case:
             self.strangers.discard(run)
             if sightings and any(s.process != seen.process and s.kind != "not_found" for s in sightings):
                 self.travelled.add(run)
+        if seen.about.replay_of:
+            self.replayed_as[seen.about.replay_of] = run
         if seen.about.parent and seen.about.parent != run:
             self._hang(run, seen.about.parent)
         return True
 
     def remove_run(self, run: str) -> None:
-        for process in {seen.process for seen in self.runs.pop(run)}:
+        sightings = self.runs.pop(run)
+        # That a run was submitted again matters for as long as it is known, whatever became of its replay.
+        self.replayed_as.pop(run, None)
+        for original in {seen.about.replay_of for seen in sightings if seen.about.replay_of}:
+            if original not in self.runs:
+                self.replayed_as.pop(original, None)
+        for process in {seen.process for seen in sightings}:
             _unset(self.runs_in, process, run)
         for index in (self.travelled, self.missed, self.strangers):
             index.discard(run)

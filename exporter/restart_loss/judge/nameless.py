@@ -72,7 +72,7 @@ class Nameless:
                 death
                 for death in deaths
                 if room[death.id] > 0
-                and death.began_at - SKEW <= seen.at <= self._inquiry.restart_window(death)[1]
+                and death.began_at - SKEW <= seen.at
                 and (death.process not in asked or (death.worker is not None and seen.at > death.at))
             ]
             if not fitting:

@@ -14,7 +14,7 @@ from restart_loss.judge.history import (
     signs_of_life,
     standing_after,
 )
-from restart_loss.judge.inquiry import Inquiry
+from restart_loss.judge.inquiry import LATE_EVIDENCE, Inquiry
 from restart_loss.judge.policy import SKEW, SLACK
 
 
@@ -77,7 +77,7 @@ def _owned(
         return seen.last > last_here or (seen.last > max(last_here - SKEW, opened_at) and nature == "work")
 
     later = [seen for seen in life if is_later(seen)]
-    if later and later[0].at < death.began_at - SKEW and later[0].process:
+    if later and later[0].at < _trouble_began_at(inquiry, death) - SKEW and later[0].process:
         spans_the_death = later[0].process == death.process and later[0].last > died_at
         if not spans_the_death:
             return None  # It had moved on before the trouble began.
@@ -106,6 +106,14 @@ def _owned(
     return Stake(
         own[0].run, death, nature, before, standing, later, not_founds, settled_at, one_of_several, one_of_several
     )
+
+
+def _trouble_began_at(inquiry: Inquiry, death: Death) -> float:
+    """A lost node may have stopped any time after its last line, though Kubernetes notices within minutes."""
+    if death.cause != "node_lost":
+        return death.began_at
+    silences = [gap.at for gap in inquiry.case.gaps_in.get(death.process, ()) if gap.until >= death.began_at]
+    return max(min([death.began_at, *silences]), death.began_at - LATE_EVIDENCE)
 
 
 def _is_in(seen: Sighting, death: Death) -> bool:
