@@ -1,1 +1,36 @@
-def explain() -> None: ...
+import json
+import sys
+from typing import Annotated
+from urllib.parse import quote
+
+from typer import Argument, Exit, Option
+
+from restart_loss.cli.asking import Forwarded, Namespace, Url, workload_filter
+from restart_loss.cli.options import AsJson, Config
+from restart_loss.errors import UserError
+
+
+def explain(
+    run: Annotated[str, Argument(metavar="RUN", help="The run's id. Put `--` before one that begins with a dash.")],
+    workload: Annotated[str | None, Option(metavar="NAME", help="When several know the id.")] = None,
+    namespace: Namespace = None,
+    as_json: AsJson = False,
+    url: Url = None,
+    forward: Forwarded = None,
+    config: Config = None,
+) -> None:
+    """Say what became of one run, on what evidence, and what to do about it."""
+    from restart_loss.cli.client import NotFoundError, connected
+    from restart_loss.outputs.explanation import explanation
+    from restart_loss.outputs.words import plain
+
+    if not run:
+        raise UserError("the run's id is empty: `restart-loss report` lists the ids")
+    workloads = workload_filter(workload, namespace)
+    with connected(url, forward, workloads["namespace"], config) as client:
+        try:
+            found = client.get(f"runs/{quote(run, safe='', errors='replace')}", **workloads)
+        except NotFoundError as error:
+            print(f"restart-loss: {plain(error)}", file=sys.stderr)
+            raise Exit(1) from None
+    print(json.dumps(found, indent=2) if as_json else explanation(found))

@@ -1,1 +1,92 @@
-def gate() -> None: ...
+import json
+import sys
+import time
+from collections.abc import Callable
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from restart_loss.cli.asking import Forwarded, Namespace, Url, seconds_in, time_in, workload_filter
+from restart_loss.cli.options import AsJson, Config
+from restart_loss.errors import UserError
+from restart_loss.outputs.shapes import Json
+from restart_loss.outputs.terminal import columns, outcome_of, tools_of
+from restart_loss.outputs.words import plain
+
+ASK_EVERY = 0.5
+CONFIRM_FOR = 2.0  # The exporter may be a moment behind a deploy or a job that has only just begun.
+REMIND_EVERY = 30.0
+_FINAL = ("pass", "fail", "blind")
+_ENDINGS = {
+    "pass": (0, "PASS"),
+    "fail": (1, "FAIL"),
+    "blind": (3, "BLIND"),
+    "down": (3, "BLIND"),
+    "waiting": (4, "TIMED OUT"),
+}
+
+
+def gate(
+    workload: Annotated[str, Argument(metavar="WORKLOAD", help="NAME or KIND/NAME.")],
+    before: Annotated[bool, Option("--before", help="Wait until no run is at risk.")] = False,
+    after: Annotated[bool, Option("--after", help="Wait for the rollout's verdicts; fail if work was lost.")] = False,
+    since: Annotated[str | None, Option(metavar="TIME", help="With --after: when the deploy began.")] = None,
+    timeout: Annotated[str, Option(metavar="DURATION", help="The longest to wait.")] = "15m",
+    namespace: Namespace = None,
+    as_json: AsJson = False,
+    url: Url = None,
+    forward: Forwarded = None,
+    config: Config = None,
+) -> None:
+    """Hold a deploy while runs are at risk, or fail one that lost work.
+
+    Exit status: 0 pass, 1 work was lost, 2 a mistake in the command, 3 blind, 4 timed out.
+    """
+    from restart_loss.cli.client import UnreachableError, connected
+
+    if before == after:
+        raise UserError("give --before (wait until no run is at risk) or --after (fail if the deploy lost work)")
+    if before and since is not None:
+        raise UserError("--since says when a deploy began, so it goes with --after")
+    workloads, longest = workload_filter(workload, namespace), seconds_in(timeout, "--timeout")
+    start = None if since is None else time_in(since, "--since")
+
+    with connected(url, forward, workloads["namespace"], config) as client:
+
+        def ask() -> Json:
+            try:
+                return client.get("gate", **workloads, phase="before" if before else "after", since=start)
+            except UnreachableError as error:
+                # A sidecar is replaced by the very deploy that it judges.
+                return {"state": "down", "message": str(error), "incident": None, "runs": []}
+
+        answer = _wait(ask, longest)
+    status, word = _ENDINGS[answer["state"]]
+    if as_json:
+        print(json.dumps(answer, indent=2))
+    else:
+        rows = (
+            ("", r["id"], outcome_of(r), f"replay {r['replay']}", f"effects: {tools_of(r)}") for r in answer["runs"]
+        )
+        print(plain(f"{word}: {answer['message']}"), *columns(rows), sep="\n")
+    raise Exit(status)
+
+
+def _wait(ask: Callable[[], Json], longest: float) -> Json:
+    """Gives the first final answer that holds for a moment, or the last one when the time is up."""
+    began = time.monotonic()
+    standing, standing_since = None, 0.0
+    shown, shown_at = "", 0.0
+    while True:
+        answer, waited = ask(), time.monotonic() - began
+        if (answer["state"], answer["incident"]) != standing:
+            standing, standing_since = (answer["state"], answer["incident"]), waited
+        if answer["state"] in _FINAL:
+            if waited >= standing_since + CONFIRM_FOR:
+                return answer
+        elif waited >= longest:
+            return answer
+        elif answer["message"] != shown or waited >= shown_at + REMIND_EVERY:
+            shown, shown_at = answer["message"], waited
+            print(plain(f"[{int(waited) // 60}:{int(waited) % 60:02}] {shown}"), file=sys.stderr, flush=True)
+        time.sleep(ASK_EVERY)

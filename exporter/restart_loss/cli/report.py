@@ -1,1 +1,44 @@
-def report() -> None: ...
+import json
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+from restart_loss.cli.asking import Forwarded, Namespace, Url, time_in, workload_filter
+from restart_loss.cli.options import AsJson, Config
+
+Form = StrEnum("Form", "table json markdown csv")
+Outcome = StrEnum("Outcome", "lost stranded redone resumed pending")
+
+
+def report(
+    workload: Annotated[str | None, Argument(metavar="[WORKLOAD]", help="NAME or KIND/NAME; by default all.")] = None,
+    namespace: Namespace = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="Such as 1h or 2026-03-03T14:20Z.")] = None,
+    outcome: Annotated[list[Outcome] | None, Option(help="Only these verdicts; may be repeated.")] = None,
+    form: Annotated[Form, Option("--format")] = Form.table,
+    as_json: AsJson = False,
+    url: Url = None,
+    forward: Forwarded = None,
+    config: Config = None,
+) -> None:
+    """List the runs that restarts touched, and whether each is safe to run again."""
+    from restart_loss.cli.client import connected
+    from restart_loss.outputs.markdown import post_mortem
+    from restart_loss.outputs.spreadsheet import runs_csv
+    from restart_loss.outputs.terminal import report_table
+
+    workloads = workload_filter(workload, namespace)
+    start = None if since is None else time_in(since, "--since")
+    with connected(url, forward, workloads["namespace"], config) as client:
+        # Runs first, so that each one's death is in the list that follows.
+        runs = client.every("runs", **workloads, since=start, outcome=outcome)
+        deaths = client.every("deaths", **workloads, since=start)
+        result = {"deaths": deaths, "runs": runs, **client.get("workloads", **workloads)}
+    runs.sort(key=lambda run: (run["died_at"], run["death"], run["id"]))
+    if as_json or form is Form.json:
+        print(json.dumps(result, indent=2))
+    elif form is Form.csv:
+        print(runs_csv(runs), end="")
+    else:
+        print(post_mortem(result) if form is Form.markdown else report_table(result))

@@ -52,6 +52,7 @@ def verdict_json(verdict: Verdict) -> Json:
         "rests_on_timing": verdict.rests_on_timing,
         "died_at": verdict.died_at,
         "judged_at": verdict.at,
+        "revised_at": verdict.revised_at,
         "root": verdict.root,
         "children": list(verdict.children),
         "workflow": verdict.workflow,

@@ -1,24 +1,19 @@
 """Deaths and verdicts for a person at a terminal."""
 
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from restart_loss.outputs.shapes import Json
+from restart_loss.outputs.words import clock_time, count, utc
+from restart_loss.outputs.words import plain as plain
+
+WIDEST_PADDING = 64
 
 _REPLAY = {
     "safe": "safe to run again",
     "unsafe": "NOT safe to run again",
     "unknown": "not known to be safe to run again",
 }
-
-
-def plain(text: object) -> str:
-    """Users' text, with whatever a terminal would act on spelt out."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
-
-
-def clock_time(epoch: float) -> str:
-    return datetime.fromtimestamp(epoch, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
 
 
 def summary(result: Json) -> str:
@@ -43,7 +38,7 @@ def _lines(result: Json) -> Iterator[str]:
         if workload["blind"]:
             yield f"{workload['namespace']}/{workload['workload']} is blind. {workload['blind']['fix']}"
     lost = sum(run["outcome"] == "lost" for run in result["runs"])
-    yield f"{_count(len(result['deaths']), 'death')}, {_count(lost, 'run')} lost."
+    yield f"{count(len(result['deaths']), 'death')}, {count(lost, 'run')} lost."
 
 
 def _run_lines(run: Json) -> Iterator[str]:
@@ -58,5 +53,54 @@ def _run_lines(run: Json) -> Iterator[str]:
         yield f"      It is {_REPLAY[run['replay']]}{called}."
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+def report_table(result: Json) -> str:
+    """Takes what `report --json` prints."""
+    heads = "DIED (UTC)", "WORKLOAD", "CAUSE", "RUN", "OUTCOME", "REPLAY", "SIDE EFFECTS"
+    table = [*columns([heads, *map(_row, result["runs"])]), ""] if result["runs"] else []
+    hint = ["For the evidence and what to do: restart-loss explain RUN"] if result["runs"] else []
+    return "\n".join(map(plain, [*table, tally(result), *blind_spots(result), *hint]))
+
+
+def _row(run: Json) -> tuple[str, ...]:
+    died = f"{utc(run['died_at']):%Y-%m-%d %H:%M:%S}"
+    return died, place_of(run), run["cause"], run["id"], outcome_of(run), run["replay"], tools_of(run)
+
+
+def columns(rows: Iterable[Sequence[str]]) -> list[str]:
+    """Never cuts or wraps a cell, so that an id can be copied whole."""
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), WIDEST_PADDING) for column in zip(*cells, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
+
+
+def tally(result: Json) -> str:
+    outcomes = Counter(run["outcome"] for run in result["runs"])
+    told = [f"{count(number, 'run')} {outcome}" for outcome, number in sorted(outcomes.items())]
+    return f"{count(len(result['deaths']), 'death')}, {', '.join(told) or 'no verdict on any run'}."
+
+
+def blind_spots(result: Json) -> Iterator[str]:
+    """Why a report may say less than happened."""
+    if not result["watching"]:
+        yield "The exporter is not watching yet, so this may be incomplete."
+    elif not result["workloads"]:
+        yield "No such workload is watched here: check the name and the namespace."
+    yield from (f"The source {down['source']} is down. {down['problem']}" for down in result["sources_down"])
+    yield from (f"{place_of(one)} is blind. {one['blind']['fix']}" for one in result["workloads"] if one["blind"])
+
+
+def place_of(item: Json) -> str:
+    return f"{item['namespace']}/{item['workload']}"
+
+
+def outcome_of(run: Json) -> str:
+    return f"{run['outcome']} ({run['certainty']})" if run["certainty"] else str(run["outcome"])
+
+
+def tools_of(run: Json) -> str:
+    return "unknown" if run["tools"] is None else ", ".join(run["tools"]) or "none"
+
+
+def work_lost_of(run: Json) -> str:
+    lost = run["work_lost"]
+    return ", ".join(count(round(lost[f"{unit}s"]), unit) for unit in ("step", "second", "token") if lost[f"{unit}s"])

@@ -1,7 +1,11 @@
 """`restart-loss demo`: a recording takes the place of the cluster, and all else is as in `run`."""
 
+import os
 import re
+import sys
+import threading
 import time
+import webbrowser
 from datetime import datetime, timedelta
 from math import ceil
 from pathlib import Path
@@ -42,12 +46,19 @@ def run_demo(recording: Path, settings: Settings, out: TextIO) -> None:
     core.ready.set()
     print("A real recording of the example service, rolled while it was working on a job:\n", file=out)
     print(summary(result), file=out)
-    print(
-        f"\nMetrics: {web.metrics_url}/metrics\nRuns:    {web.api_url}/api/v1/runs\nCtrl-C stops.", file=out, flush=True
-    )
+    print(f"\nCtrl-C stops.\nMetrics:       {web.metrics_url}/metrics", file=out)
+    print(f"Incident page: {web.api_url}/", file=out, flush=True)
+    if _someone_is_at_a_desktop(out):
+        threading.Thread(target=webbrowser.open, args=[f"{web.api_url}/"], daemon=True).start()
     core.run()
     web.stop()
     keeper.stop()
+
+
+def _someone_is_at_a_desktop(out: TextIO) -> bool:
+    """With no display, a browser in text mode would take the terminal over."""
+    display = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    return display and out.isatty() and not os.environ.get("CI")
 
 
 def _feed_as_just_past(core: Core, records: list[Record]) -> None:

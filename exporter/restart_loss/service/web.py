@@ -11,6 +11,8 @@ from restart_loss.config.address import host_and_port
 from restart_loss.errors import UserError
 from restart_loss.outputs.api.app import api_app
 from restart_loss.outputs.scrape import metrics_app
+from restart_loss.outputs.views.observer import Observer
+from restart_loss.pipeline.disguise import id_hasher
 from restart_loss.service.core import Core
 from restart_loss.sources.otlp.receiver import router as otlp_router
 
@@ -18,10 +20,10 @@ from restart_loss.sources.otlp.receiver import router as otlp_router
 class Web:
     """Takes its ports when it is made, so that one in use is reported before anything starts."""
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, own_pod: tuple[str, str] | None = None) -> None:
         settings, pipeline = core.settings, core.pipeline
-        api = api_app(settings, pipeline.docket, pipeline.health, core.lock)
-        api.include_router(otlp_router(core.emit))
+        api = api_app(settings, observer_of(core))
+        api.include_router(otlp_router(core.emit, pipeline.directory, own_pod))
         metrics = metrics_app(pipeline.docket, pipeline.health, lambda: core.is_judging, core.ready.is_set)
         self._metrics_socket = _listen(settings.metrics_address, "--metrics-address")
         try:
@@ -48,6 +50,11 @@ class Web:
     def stop(self) -> None:
         for server, _ in self._servers:
             server.should_exit = True
+
+
+def observer_of(core: Core) -> Observer:
+    pipeline = core.pipeline
+    return Observer(pipeline.docket, pipeline.health, core.lock, id_hasher(core.settings), lambda: core.is_watching)
 
 
 def _server(app: FastAPI) -> uvicorn.Server:

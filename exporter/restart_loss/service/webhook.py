@@ -1,7 +1,97 @@
+"""Sends the webhook's messages, on a thread of its own."""
+
+import logging
+import secrets
+import threading
+import time
+from collections import defaultdict
+
+from restart_loss.config.webhook import WebhookSettings
+from restart_loss.evidence import Verdict, Workload
+from restart_loss.outputs.webhook.backoff import Backoff
+from restart_loss.outputs.webhook.outbox import Outbox
+from restart_loss.outputs.webhook.sender import ANSWER_SECONDS, Sender
+from restart_loss.records import Learned, SourceState
 from restart_loss.service.core import Core, Part
 from restart_loss.service.keeper import Keeper
+from restart_loss.service.web import observer_of
 from restart_loss.sources.kubernetes.client import Api
+
+log = logging.getLogger(__name__)
+
+LOOK_EVERY = 0.5
+RENEW_AFTER = 2.0
+LEASE_SECONDS = ANSWER_SECONDS + RENEW_AFTER + 3  # It outlasts a request, and the saving of its receipt.
 
 
 def make(core: Core, keeper: Keeper, api: Api | None) -> Part | None:
-    return None
+    return Courier(core, keeper, core.settings.webhook) if core.settings.webhook else None
+
+
+class Courier:
+    def __init__(self, core: Core, keeper: Keeper, settings: WebhookSettings) -> None:
+        self._core = core
+        self._keeper = keeper
+        self._outbox = Outbox(observer_of(core))
+        self._sender = Sender(settings)
+        self._backoff = Backoff()
+        self._stopped = threading.Event()
+        self._problem: str | None = None
+        self._holder = secrets.token_hex(8)
+        self._leases: defaultdict[Workload, tuple[float, bool]] = defaultdict(lambda: (0.0, False))
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name="webhook", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _run(self) -> None:
+        while not self._stopped.wait(max(LOOK_EVERY, self._backoff.paused_until - time.monotonic())):
+            try:
+                self._round()
+                self._tell(self._backoff.problem)
+            except Exception:
+                log.exception("the webhook failed; please report this")
+                self._tell("The webhook failed: see the exporter's log.")
+                self._stopped.wait(LEASE_SECONDS)
+
+    def _round(self) -> None:
+        verdicts, backoff = self._outbox.candidates(self._keeper.saved_through), self._backoff
+        backoff.keep_only(set(map(_key, verdicts)))
+        # What has never been refused goes first.
+        for verdict in sorted(verdicts, key=lambda verdict: backoff.failures(_key(verdict))):
+            if self._stopped.is_set():
+                return
+            if backoff.is_due(_key(verdict), time.monotonic()):
+                self._deliver(verdict)
+
+    def _deliver(self, verdict: Verdict) -> None:
+        message = self._outbox.message_for(verdict, time.time())
+        if message is None or not self._holds_lease(verdict.workload):
+            return
+        if failure := self._sender.send(message):
+            self._backoff.failed(_key(verdict), time.monotonic(), *failure)
+            self._tell(failure.problem)
+        else:
+            self._backoff.succeeded(_key(verdict))
+            self._core.feed(Learned(time.time(), (message.receipt,)))
+
+    def _holds_lease(self, workload: Workload) -> bool:
+        """One for each workload, since observers that share a ledger may watch different ones."""
+        if not self._keeper.is_shared:
+            return True
+        now = time.monotonic()
+        if now >= self._leases[workload][0]:
+            held = self._keeper.hold_lease(f"webhook/{workload}", self._holder, LEASE_SECONDS)
+            self._leases[workload] = now + RENEW_AFTER, held
+        return self._leases[workload][1]
+
+    def _tell(self, problem: str) -> None:
+        if problem != self._problem:
+            self._problem = problem
+            self._core.feed(SourceState(time.time(), "webhook", "", not problem, problem, optional=True))
+
+
+def _key(verdict: Verdict) -> tuple[Workload, str]:
+    return verdict.workload, verdict.key

@@ -1,46 +1,69 @@
 """Builds the application that the API address serves."""
 
-import hmac
-import ipaddress
-from contextlib import AbstractContextManager
-from typing import Annotated
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
 
-from fastapi import Depends, FastAPI, Header, HTTPException
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import PlainTextResponse
 
 from restart_loss.config import Settings
-from restart_loss.config.address import host_and_port
-from restart_loss.docket.docket import Docket
-from restart_loss.docket.health import Health
-from restart_loss.errors import UserError
-from restart_loss.outputs.shapes import Json, everything_json
+from restart_loss.outputs.api.access import Access
+from restart_loss.outputs.api.routes import JsonAnswer, router
+from restart_loss.outputs.views.observer import Observer
+
+_PAGE = Path(__file__).with_name("page")
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
-def api_app(settings: Settings, docket: Docket, health: Health, lock: AbstractContextManager[object]) -> FastAPI:
-    token = settings.api_token.get_secret_value() if settings.api_token else ""
-    if not token and not _is_loopback(host_and_port(settings.api_address)[0]):
-        raise UserError(f"the API shows run ids, so {settings.api_address} needs a token: set RESTART_LOSS_API_TOKEN")
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {
+            "token": {"type": "http", "scheme": "bearer"},
+            "browser": {"type": "http", "scheme": "basic", "description": "Any name, with the token as the password."},
+        }
+        return document | {"security": [{"token": []}, {"browser": []}, {}]}
 
-    def admit(authorization: Annotated[str, Header()] = "") -> None:
-        if token and not hmac.compare_digest(authorization.encode(), f"Bearer {token}".encode()):
-            raise HTTPException(401)
 
-    app = FastAPI(openapi_url=None, dependencies=[Depends(admit)])
+def api_app(settings: Settings, observer: Observer) -> FastAPI:
+    app = _Api(
+        title="restart-loss",
+        summary="Which runs a restart destroyed, why, and whether they are safe to run again. Times are epoch seconds.",
+        version=version("restart-loss"),
+        # Both viewers load their code from elsewhere.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    app.add_middleware(Access(settings).guard)
+    app.include_router(router(observer))
 
-    @app.get("/api/v1/deaths")
-    def deaths() -> Json:
-        with lock:
-            return {"deaths": everything_json(docket)["deaths"]}
+    @app.exception_handler(RequestValidationError)
+    async def bad_parameter(_: Request, error: RequestValidationError) -> Response:
+        problem = error.errors()[0]
+        name = problem["loc"][1]
+        fix = "Pass `next` as it was given" if name == "cursor" else problem["msg"]
+        return JsonAnswer({"detail": f"Bad parameter {name}. {fix}."}, 422)
 
-    @app.get("/api/v1/runs")
-    def runs() -> Json:
-        with lock:
-            return {"runs": everything_json(docket)["runs"]}
+    @app.get("/healthz", include_in_schema=False)
+    async def healthz() -> Response:
+        return PlainTextResponse("ok\n")
+
+    @app.get("/readyz", include_in_schema=False)
+    async def readyz() -> Response:
+        return PlainTextResponse("ok\n") if observer.is_watching() else PlainTextResponse("not watching\n", 503)
+
+    @app.get("/", include_in_schema=False)
+    def page() -> Response:
+        return page_file("index.html")
+
+    @app.get("/page/{name}", include_in_schema=False)
+    def page_file(name: str) -> Response:
+        for path in _PAGE.iterdir():
+            if path.name == name and path.suffix in _MEDIA_TYPES:
+                return Response(path.read_bytes(), media_type=_MEDIA_TYPES[path.suffix])
+        raise HTTPException(404)
 
     return app
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False

@@ -1,0 +1,121 @@
+"""Asks a running exporter. It imports little, since it is often run inside a sidecar's memory limit."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlencode, urlsplit
+from urllib.request import Request
+
+from restart_loss.cli.forward import Forward
+from restart_loss.errors import UserError
+from restart_loss.outputs.http import NETWORK_ERRORS, cause_of, opener_for
+from restart_loss.outputs.shapes import Json
+
+ANSWER_SECONDS = 15.0
+MAX_ANSWER_BYTES = 64 * 2**20
+_HOW = "run this in its container, or give --forward or --url"
+
+
+class UnreachableError(UserError):
+    """It may be there again in a moment."""
+
+
+class NotFoundError(UserError):
+    """The exporter answered, and knows no such thing."""
+
+
+class Client:
+    def __init__(self, url: str, token: str, forward: Forward | None) -> None:
+        self._url = url
+        self._forward = forward
+        self._headers = {"Authorization": f"Bearer {token}".encode().decode("latin-1")} if token else {}
+
+    def get(self, path: str, **parameters: object) -> Json:
+        given = {name: value for name, value in parameters.items() if value not in (None, "")}
+        url, status, body = self._url, 0, b""
+        try:
+            url = self._forward.url() if self._forward else url
+            query = urlencode(given, doseq=True, errors="replace")
+            request = Request(f"{url}/api/v1/{path}?{query}", headers=self._headers)
+            with opener_for(url).open(request, timeout=ANSWER_SECONDS) as response:
+                status, body = response.status, response.read(MAX_ANSWER_BYTES)
+                if response.length:
+                    raise ConnectionResetError
+        except NETWORK_ERRORS as error:
+            if self._forward:
+                raise UnreachableError(self._forward.broke()) from None
+            raise UnreachableError(f"no exporter answers at {url} ({cause_of(error)}): {_HOW}") from None
+        return _answer(url, status, body)
+
+    def every(self, name: str, **parameters: object) -> list[Json]:
+        """The items of all pages."""
+        page = self.get(name, **parameters)
+        items = list(page[name])
+        while page["next"]:
+            page = self.get(name, **parameters, cursor=page["next"])
+            items += page[name]
+        return items
+
+
+@contextmanager
+def connected(url: str | None, forward: str | None, namespace: str | None, config: Path | None) -> Iterator[Client]:
+    if url and forward:
+        raise UserError("give either --url or --forward")
+    address, token = _own_settings(config)
+    if not token.isprintable():
+        raise UserError("RESTART_LOSS_API_TOKEN must be one line")
+    host, _, port = address.rpartition(":")
+    url = _checked(url or f"{'127.0.0.1' if host in ('', '0.0.0.0', '[::]') else host}:{port}")
+    forwarding = Forward(forward, namespace, port) if forward else None
+    try:
+        yield Client(url, token, forwarding)
+    finally:
+        if forwarding:
+            forwarding.close()
+
+
+def _own_settings(config: Path | None) -> tuple[str, str]:
+    """The API's address and token. In the exporter's container these are the exporter's own."""
+    if config or os.environ.get("RESTART_LOSS_CONFIG"):
+        from restart_loss.config.load import load_settings
+
+        try:
+            settings = load_settings(config)
+            return settings.api_address, settings.api_token.get_secret_value().strip() if settings.api_token else ""
+        except UserError:
+            if config:  # A sidecar runs on in spite of its own bad settings, and should still be asked.
+                raise
+    address = os.environ.get("RESTART_LOSS_API_ADDRESS") or "127.0.0.1:10098"
+    return address, os.environ.get("RESTART_LOSS_API_TOKEN", "").strip()
+
+
+def _checked(url: str) -> str:
+    whole = (url if "://" in url else f"http://{url}").rstrip("/")
+    try:
+        parts = urlsplit(whole)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and parts.username is None
+        usable = usable and whole.isascii() and whole.isprintable() and not any(c in whole for c in " ?#")
+        (parts.hostname or "").encode("idna")
+    except ValueError:
+        usable = False
+    if not usable:
+        raise UserError("write --url as http://HOST:PORT; the token goes in RESTART_LOSS_API_TOKEN")
+    return whole
+
+
+def _answer(url: str, status: int, body: bytes) -> Json:
+    if status == 401:
+        raise UserError(f"the exporter at {url} wants its token: set RESTART_LOSS_API_TOKEN to it")
+    if status >= 500:
+        raise UnreachableError(f"{url} answered {status}: see the exporter's log")
+    try:
+        answer = json.loads(body)
+    except ValueError:
+        answer = None
+    if not isinstance(answer, dict) or (status != 200 and answer.get("detail", "Not Found") == "Not Found"):
+        raise UserError(f"{url} is not the API address of restart-loss, which is port 10098 by default")
+    if status != 200:
+        raise (NotFoundError if status == 404 else UserError)(str(answer["detail"]))
+    return answer

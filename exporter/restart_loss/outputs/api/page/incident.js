@@ -1,0 +1,97 @@
+// One incident, and the list of them.
+
+import { badge, card, code, h, muted, route, table } from "./dom.js";
+import { timeline } from "./timeline.js";
+import { exportLink, outcomeCounts, runTable } from "./verdicts.js";
+import { OUTCOMES, ago, capital, cause, count, day, details, minute, place, second } from "./words.js";
+
+const CARD_PADDING = 42;
+const NARROWEST_PICTURE = 640;
+
+export function incidentList({ incidents, next }, current, onlyHarmful) {
+  if (!incidents.length) return h("p", { class: "muted aside" }, onlyHarmful ? "None did harm." : "None so far.");
+  const item = (incident) => {
+    const counts = outcomeCounts(incident.outcomes);
+    return h(
+      "a",
+      { href: route({ incident: incident.id }), "aria-current": incident.id === current && "page" },
+      h("span", { class: "line" }, h("strong", {}, place(incident)), muted(ago(incident.ended_at))),
+      muted(`${capital(cause(incident.cause))} at ${minute(incident.began_at)}, ${count(incident.deaths, "death")}`),
+      counts.length > 0 && h("span", { class: "badges" }, counts),
+    );
+  };
+  return [
+    h("ol", {}, incidents.map((incident) => h("li", {}, item(incident)))),
+    next && h("p", { class: "muted aside" }, "For older ones, use ", code("restart-loss report"), "."),
+  ];
+}
+
+export function incidentView({ incident, deaths, runs, timeline: picture }, watched, width) {
+  const total = Object.values(incident.outcomes).reduce((sum, number) => sum + number, 0);
+  const workload = watched.workloads.find((one) => place(one) === place(incident) && one.workload_kind === incident.workload_kind);
+  const some = (shown, all, noun) => shown < all && muted(`${shown} of ${count(all, noun)}`);
+  return [
+    h("p", { class: "eyebrow" }, `${incident.workload_kind} ${place(incident)}`),
+    h("h1", {}, headline(incident)),
+    h("p", { class: "muted" }, facts(incident).join(" · ")),
+    guidance(incident, runs, total, workload),
+    deaths.length > 0 &&
+      card(
+        "Timeline",
+        some(picture.runs_drawn, total, "run"),
+        timeline(picture, Math.max(width - CARD_PADDING, NARROWEST_PICTURE)),
+      ),
+    total > 0 &&
+      card("Runs", h("span", {}, some(runs.length, total, "run"), " ", exportLink({ incident: incident.id })), runTable(runs)),
+    deaths.length > 0 && card("Deaths", some(deaths.length, incident.deaths, "death"), deathTable(deaths)),
+  ];
+}
+
+function headline(incident) {
+  const occasion = `the ${minute(incident.began_at)} ${cause(incident.cause)}`;
+  const worst = OUTCOMES.find((name) => incident.outcomes[name]);
+  if (!worst) return capital(occasion);
+  const link = { lost: "lost in", stranded: "stranded by", pending: "awaiting a verdict after" }[worst];
+  return `${count(incident.outcomes[worst], "run")} ${link ?? `${worst} after`} ${occasion}`;
+}
+
+function facts({ began_at, ended_at, detail }) {
+  const change = (from, to) => (from && to ? `${from} → ${to}` : to);
+  const revision = change(detail.old_revision, detail.new_revision);
+  const times = `${day(began_at)} ${second(began_at)}${ended_at >= began_at + 1 ? ` to ${second(ended_at)}` : ""} UTC`;
+  return [times, revision && `revision ${revision}`, change(detail.old_image, detail.new_image), detail.change].filter(Boolean);
+}
+
+/** What to do, in a line. */
+function guidance(incident, runs, total, workload) {
+  const callout = (tone, title, text) => h("div", { class: `callout ${tone}` }, h("strong", {}, title), " ", text);
+  const fix = workload?.durability && workload.durability.level !== "idempotent" && h("p", {}, `To prevent it: ${workload.durability.next_step}`);
+  const { lost = 0, stranded = 0, redone = 0, pending = 0 } = incident.outcomes;
+  if (lost) {
+    const listed = runs.filter((run) => run.outcome === "lost");
+    const risky = listed.filter((run) => run.replay !== "safe").length;
+    if (!risky && listed.length === lost) {
+      return callout("warn", "No side effect would be repeated.", ["Open a run for the advice on submitting it again.", fix]);
+    }
+    const which = lost === 1 ? "It has" : listed.length < lost ? "Some may have" : `${risky} of ${lost} have`;
+    const known = listed.some((run) => run.replay === "unsafe") ? "side effects that would be repeated" : "unknown side effects";
+    return callout("bad", "Ask a person before running anything again.", [`${which} ${known}.`, fix]);
+  }
+  if (stranded) return callout("warn", "The work is saved, and nothing has picked it up.", "Resume it from its checkpoint.");
+  if (redone) return callout("warn", "Work was done twice.", ["Check the side effects below.", fix]);
+  if (pending) return callout("quiet", "Too early to say.", "This page updates by itself.");
+  if (total) return callout("good", "Nothing to do.", "Another process went on with every run.");
+  if (workload?.blind) return callout("warn", "This workload is blind, so a loss would not show.", workload.blind.fix);
+  if (!incident.deaths) return callout("quiet", "No process has died in it so far.", "");
+  return callout("quiet", "No run is known to have been harmed.", "None that was open in these processes has a verdict.");
+}
+
+function deathTable(deaths) {
+  const rows = deaths.map((death) => [
+    h("span", { class: "whole" }, second(death.at), death.estimated && [" ", muted("estimated")]),
+    [code(death.pod), h("div", { class: "muted" }, death.container, death.worker !== null && `, worker ${death.worker}`)],
+    [capital(cause(death.cause)), death.forced && [" ", badge("warn", "grace period ran out")]],
+    muted(details(death.detail).join(" · ")),
+  ]);
+  return table("Deaths", ["Time", "Pod", "Cause", "Evidence"], rows);
+}

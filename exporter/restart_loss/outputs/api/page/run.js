@@ -1,0 +1,85 @@
+// One run: the advice, the verdict and the evidence.
+
+import { card, code, h, muted, runLink, table } from "./dom.js";
+import { outcomeBadge, replayBadge, tools } from "./verdicts.js";
+import { capital, cause, count, day, place, second, workLost } from "./words.js";
+
+const ACTIONS = {
+  wait: ["quiet", "Wait."],
+  resubmit: ["good", "Submit it again."],
+  ask: ["bad", "Ask a person."],
+  none: ["quiet", "Nothing to do."],
+};
+const KINDS = {
+  alive: "Answered for",
+  not_found: "Not found",
+  effect: "Side effect",
+  ended: "Deleted or expired",
+  gap: "Gap in the log",
+  death: "Its process died",
+};
+
+export function runView(run) {
+  const [tone, title] = ACTIONS[run.advice.action];
+  return [
+    h("p", { class: "eyebrow" }, `Run in ${run.workload_kind} ${place(run)}`),
+    h("h1", {}, code(run.id)),
+    h("div", { class: `callout ${tone}` }, h("strong", {}, title), " ", run.advice.message),
+    card("Verdict", null, h("dl", {}, facts(run).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]))),
+    run.evidence.length > 0 &&
+      card("Evidence", muted(`${day(run.evidence[0].at)}, UTC`), table("Evidence", ["Time", "What", "Pod", "Source"], run.evidence.map(evidence))),
+    run.history.length > 1 && card("How the verdict changed", null, history(run.history)),
+    run.tree.length > 1 && card("Tree", null, branches(run, null)),
+  ];
+}
+
+function facts(run) {
+  const { verdict, death, advice } = run;
+  const others = run.also_in.map((other) => h("div", {}, `${place(other)}: `, runLink(other, run.id)));
+  return [
+    ["Outcome", verdict ? [outcomeBadge(verdict), " ", verdict.reason] : `None. Its state is ${run.state}.`],
+    ["Death", death && [`${capital(cause(death.cause))}, ${day(death.at)} ${second(death.at)} UTC, in `, code(death.pod)]],
+    ["Run again?", verdict && replayBadge(verdict)],
+    ["Side effects", verdict && tools(verdict)],
+    ["Work lost", verdict && workLost(verdict.work_lost)],
+    ["Input", advice.input_kept ? code(advice.input) : muted("Not known to be kept")],
+    ["Also known to", others.length > 0 && others],
+  ].filter(([, value]) => value);
+}
+
+function evidence(entry) {
+  const about = [
+    entry.cause && cause(entry.cause),
+    entry.step !== null && (entry.kind === "step" ? `no. ${entry.step}` : `at step ${entry.step}`),
+    entry.tokens && count(entry.tokens, "token"),
+    entry.idempotency_key && `key ${entry.idempotency_key}`,
+    entry.scope === "session" && "in the process only",
+    entry.until && `until ${second(entry.until)}`,
+  ];
+  const name = h("span", { class: `event ${entry.kind}` }, KINDS[entry.kind] ?? capital(entry.kind));
+  return [
+    second(entry.at),
+    [name, entry.tool && [" ", code(entry.tool)], " ", muted(about.filter(Boolean).join(", "))],
+    entry.pod && code(entry.pod),
+    muted(entry.source),
+  ];
+}
+
+function history(verdicts) {
+  const rows = verdicts.map((verdict) => [second(verdict.revised_at), outcomeBadge(verdict), verdict.reason]);
+  return table("Earlier verdicts", ["Time", "Outcome", "Why"], rows);
+}
+
+function branches(run, parent) {
+  const members = run.tree.filter((member) => member.parent === parent);
+  const item = (member) =>
+    h(
+      "li",
+      {},
+      member.id === run.id ? code(member.id) : runLink(run, member.id),
+      " ",
+      muted([member.state, ...member.tools].join(", ")),
+      branches(run, member.id),
+    );
+  return members.length > 0 && h("ul", { class: "tree" }, members.map(item));
+}

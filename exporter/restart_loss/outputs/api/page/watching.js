@@ -1,0 +1,47 @@
+// What is watched and what is blind. It is also the page's empty state.
+
+import { badge, card, code, h, muted, table } from "./dom.js";
+import { count, place } from "./words.js";
+
+export function watchingView({ workloads, watching }, isEmptyState) {
+  const blind = workloads.filter((workload) => workload.blind);
+  const seen = workloads.filter((workload) => !workload.blind);
+  if (!workloads.length) {
+    const why = watching
+      ? ["No pod has been seen. Check the exporter's namespaces and selector with ", code("restart-loss doctor"), "."]
+      : "The exporter is still listing the pods.";
+    return [h("h1", {}, "Nothing is being watched"), h("div", { class: "callout warn" }, why)];
+  }
+  const title = seen.length ? "No restart is known to have harmed a run" : "No run can be seen yet";
+  return [
+    h("h1", {}, isEmptyState ? title : "What is being watched"),
+    h("p", { class: "muted" }, `Watching ${count(workloads.length, "workload")}; ${blind.length || "none"} blind.`),
+    blind.length > 0 && card("Blind", muted("A loss in these would not show"), blindTable(blind)),
+    seen.length > 0 && card("In sight", null, seenTable(seen)),
+  ];
+}
+
+const name = (workload) => [h("div", { class: "whole" }, place(workload)), muted(workload.workload_kind)];
+
+function blindTable(workloads) {
+  return table("Blind workloads", ["Workload", "The fix"], workloads.map((one) => [name(one), one.blind.fix]));
+}
+
+function seenTable(workloads) {
+  const rows = workloads.map((one) => [
+    name(one),
+    one.processes,
+    one.open_runs ?? muted("Unknown"),
+    one.runs_at_risk ? badge("warn", one.runs_at_risk) : (one.runs_at_risk ?? muted("Unknown")),
+    one.durability
+      ? [h("div", {}, one.durability.level), muted(one.durability.next_step)]
+      : muted("Unknown. Event lines would show it."),
+  ]);
+  return table("Workloads in sight", ["Workload", "Processes", "Open runs", "At risk", "Durability"], rows);
+}
+
+export function notices({ sources_down }) {
+  // Every rollout has a moment in which a dead container's last lines are still to come.
+  const lasting = sources_down.filter((down) => down.source !== "logs" || Date.now() / 1000 - down.since > 10);
+  return [...new Set(lasting.map((down) => (down.workload ? `${place(down)}: ` : "") + down.problem))].slice(0, 5);
+}

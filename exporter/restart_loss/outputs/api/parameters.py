@@ -1,0 +1,73 @@
+"""The query parameters. An unknown one is refused, since a misspelt filter would otherwise match everything."""
+
+from math import inf
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from restart_loss.evidence import Cause, Safety
+from restart_loss.outputs.views.lists import Filter
+from restart_loss.outputs.views.observer import Selection
+from restart_loss.outputs.views.paging import CURSOR_PATTERN, Paging
+from restart_loss.outputs.words import LAST_TIME
+
+MAX_TEXT = 1024
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+Time = Annotated[float, Field(ge=0, le=LAST_TIME)]
+
+
+class OfWorkloads(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    namespace: Text = ""
+    workload: Text = ""
+    workload_kind: Text = ""
+
+    def selection(self) -> Selection:
+        return Selection(self.namespace, self.workload_kind, self.workload)
+
+
+class OfDeaths(OfWorkloads):
+    cause: list[Cause] = []
+    since: Time | None = Field(None, description="Of deaths at or after this time.")
+    until: Time | None = Field(None, description="Of deaths before this time.")
+
+    def filter(self) -> Filter:
+        return Filter(self.selection(), self.since or -inf, inf if self.until is None else self.until, self.cause)
+
+
+class OfRuns(OfDeaths):
+    outcome: list[Literal["lost", "stranded", "resumed", "redone", "pending"]] = []
+    replay: list[Safety] = []
+    death: Text = ""
+    incident: Text = ""
+    search: Text = Field("", description="A part of the id of the run or of a child; of a hashed id, the whole.")
+
+    def filter(self) -> Filter:
+        own = super().filter()._replace(outcomes=self.outcome, replays=self.replay)
+        return own._replace(death=self.death, incident=self.incident, search=self.search)
+
+
+class Paged(OfWorkloads):
+    limit: int = Field(1000, ge=1, le=10_000)
+    cursor: Annotated[str, Field(pattern=CURSOR_PATTERN)] | None = Field(None, description="The last page's `next`.")
+    order: Literal["oldest", "newest"] = "oldest"
+
+    def paging(self) -> Paging:
+        return Paging(self.limit, self.cursor or "", self.order == "newest")
+
+
+class PageOfDeaths(OfDeaths, Paged): ...
+
+
+class PageOfRuns(OfRuns, Paged): ...
+
+
+class PageOfIncidents(PageOfDeaths):
+    harmful: bool = Field(False, description="Only those with a lost, stranded, redone or pending run.")
+
+
+class OfGate(OfWorkloads):
+    workload: Annotated[str, Field(min_length=1, max_length=MAX_TEXT)]
+    phase: Literal["before", "after"]
+    since: Time | None = Field(None, description="After a deploy: when it began.")

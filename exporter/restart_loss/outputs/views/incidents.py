@@ -1,0 +1,97 @@
+"""An incident is a rollout with its deaths, or any other death by itself."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from hashlib import sha256
+
+from restart_loss.evidence import Cause, Death, Process, Rollout, Verdict, Workload
+from restart_loss.judge.policy import SLACK
+from restart_loss.outputs.shapes import Json, workload_json
+from restart_loss.outputs.views.observer import Observer, Selection, standing_verdicts
+
+_ABOUT_A_ROLLOUT = ("old_revision", "new_revision", "old_image", "new_image", "change")
+
+
+@dataclass
+class Incident:
+    id: str
+    workload: Workload
+    cause: Cause
+    began_at: float
+    detail: dict[str, str] = field(default_factory=dict)
+    deaths: list[Death] = field(default_factory=list)  # In order of time.
+    verdicts: list[Verdict] = field(default_factory=list)
+
+    @property
+    def ended_at(self) -> float:
+        return max([self.began_at, *(death.at for death in self.deaths)])
+
+
+def incidents_in(observer: Observer, workloads: Selection) -> list[Incident]:
+    with observer.lock:
+        copies = [
+            (list(f.case.facts(Rollout)), list(f.case.facts(Death)), dict(f.case.processes), list(standing_verdicts(f)))
+            for f in workloads.files(observer.docket)
+        ]
+    incidents = []
+    for rollouts, deaths, processes, verdicts in copies:
+        by_death = defaultdict(list)
+        for verdict in verdicts:
+            by_death[verdict.death].append(verdict)
+        for incident in gather(rollouts, deaths, processes):
+            incident.verdicts = [verdict for death in incident.deaths for verdict in by_death[death.id]]
+            incidents.append(incident)
+    return [incident for incident in incidents if workloads.has(incident.workload)]
+
+
+def gather(rollouts: Iterable[Rollout], deaths: Iterable[Death], processes: Mapping[str, Process]) -> list[Incident]:
+    """Without their verdicts."""
+    told: defaultdict[Workload, dict[str, Incident]] = defaultdict(dict)
+    for rollout in sorted(rollouts, key=lambda rollout: rollout.at):
+        name = sha256(f"{rollout.workload}/{rollout.revision}".encode()).hexdigest()[:16]
+        detail = {"new_revision": rollout.revision} | rollout.detail
+        told[rollout.workload][rollout.revision] = Incident(name, rollout.workload, "rollout", rollout.at, detail)
+    incidents = [incident for by_revision in told.values() for incident in by_revision.values()]
+    latest: dict[Workload, Incident] = {}
+    for death in sorted(deaths, key=lambda death: (death.began_at, death.id)):
+        incident = None
+        if death.cause == "rollout":
+            incident = _rollout_of(death, told[death.workload], latest.get(death.workload), processes)
+        if incident is None:
+            incidents.append(incident := Incident(death.id, death.workload, death.cause, death.began_at))
+        incident.deaths.append(death)
+        incident.began_at = min(incident.began_at, death.began_at)
+        if death.cause == "rollout":
+            latest[death.workload] = incident
+            incident.detail = {k: death.detail[k] for k in _ABOUT_A_ROLLOUT if k in death.detail} | incident.detail
+    for incident in incidents:
+        incident.deaths.sort(key=lambda death: (death.at, death.id))
+    return incidents
+
+
+def incident_json(incident: Incident) -> Json:
+    return {
+        "id": incident.id,
+        **workload_json(incident.workload),
+        "cause": incident.cause,
+        "began_at": incident.began_at,
+        "ended_at": incident.ended_at,
+        "detail": incident.detail,
+        "deaths": len(incident.deaths),
+        "outcomes": dict(Counter(verdict.outcome for verdict in incident.verdicts)),
+    }
+
+
+def _rollout_of(
+    death: Death, told: dict[str, Incident], previous: Incident | None, processes: Mapping[str, Process]
+) -> Incident | None:
+    """Not every rollout is told of: the exporter may have been down, and a change in place makes no revision."""
+    named = told.get(death.detail.get("new_revision", ""))
+    if named and death.detail.get("change") != "abort":
+        return named
+    begun = [i for i in (*told.values(), previous) if i and i.began_at <= death.began_at + SLACK]
+    last = max(begun, key=lambda incident: incident.began_at, default=None)
+    process = processes.get(death.process)
+    # A rollout does not replace the pods that it made.
+    return last if last and (process is None or process.at < last.began_at) else None

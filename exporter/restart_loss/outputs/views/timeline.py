@@ -1,0 +1,109 @@
+"""An incident in full, with what is needed to draw it: a lane for each process, and in it a bar for each run."""
+
+from collections import defaultdict
+
+from restart_loss.evidence import Process, Sighting, Verdict
+from restart_loss.judge.case import Case
+from restart_loss.judge.policy import LONGEST_WAIT_FOR_SUCCESSOR, RECENT
+from restart_loss.outputs.shapes import Json, death_json, verdict_json
+from restart_loss.outputs.views.incidents import Incident, incident_json, incidents_in
+from restart_loss.outputs.views.observer import Observer, Selection, gravest_first
+
+MAX_LISTED = 200
+MAX_DRAWN_RUNS = 20
+MAX_IDLE_LANES = 8
+MAX_MARKS = 40
+_MARKED = ("checkpoint", "effect", "not_found", "finished")
+
+
+def incident_in_full(observer: Observer, name: str) -> Json | None:
+    incident = next((i for i in incidents_in(observer, Selection()) if i.id == name), None)
+    if incident is None:
+        return None
+    verdicts = gravest_first(incident.verdicts)
+    with observer.lock:
+        file = observer.docket.file_of(incident.workload)
+        timeline = _timeline(file.case if file else Case(), incident, verdicts[:MAX_DRAWN_RUNS])
+    return {
+        "incident": incident_json(incident),
+        "deaths": [death_json(death) for death in incident.deaths[:MAX_LISTED]],
+        "runs": [verdict_json(verdict) for verdict in verdicts[:MAX_LISTED]],
+        "timeline": timeline,
+    }
+
+
+def _timeline(case: Case, incident: Incident, verdicts: list[Verdict]) -> Json:
+    earliest, latest = incident.began_at - RECENT, incident.ended_at + RECENT
+    bars: defaultdict[str, list[Json]] = defaultdict(list)
+    for verdict in {verdict.run: verdict for verdict in reversed(verdicts)}.values():
+        by_process = defaultdict(list)
+        for run in (verdict.run, *verdict.children[:MAX_MARKS]):
+            for seen in case.runs.get(run, ()):
+                if seen.at <= latest:
+                    by_process[seen.process].append(seen)
+        death = next(death for death in incident.deaths if death.id == verdict.death)
+        for process, sightings in by_process.items():
+            cut_off = process == death.process or (not process and verdict.outcome != "resumed")
+            bars[process].insert(0, _bar(verdict, sightings, death.at if cut_off else None))
+
+    dead = [death.process for death in incident.deaths]
+    successors = sorted((p for p in case.processes.values() if _follows(p, incident)), key=lambda process: process.at)
+    lanes = dict.fromkeys([*bars, *dead[:MAX_IDLE_LANES], *(process.id for process in successors[:MAX_IDLE_LANES])])
+    drawn = [_lane(case, incident, process, bars[process]) for process in lanes]
+    drawn.sort(key=lambda lane: (not lane["deaths"], lane["started_at"] or 0))
+
+    times = [incident.began_at, incident.ended_at, *(p.ready_at or p.at for p in successors[:MAX_IDLE_LANES])]
+    for bar in (bar for lane in drawn for bar in lane["runs"]):
+        times += [mark["at"] for mark in bar["marks"]]
+        times += [] if bar["from"] is None else [bar["from"], bar["until"]]
+    return {
+        "from": max(min(times), earliest),
+        "until": min(max(times), latest),
+        "runs_drawn": len(verdicts),
+        "lanes": drawn,
+    }
+
+
+def _follows(process: Process, incident: Incident) -> bool:
+    in_time = incident.began_at <= process.at <= incident.ended_at + LONGEST_WAIT_FOR_SUCCESSOR
+    return in_time and process.main and process.workload == incident.workload
+
+
+def _lane(case: Case, incident: Incident, process_id: str, bars: list[Json]) -> Json:
+    process = case.processes.get(process_id)
+    deaths = [death for death in incident.deaths if death.process == process_id]
+    named = process or next(iter(deaths), None)
+    return {
+        "pod": named.pod if named else None,
+        "container": named.container if named else None,
+        "restarts": process.restarts if process else 0,
+        "started_at": process.at if process else None,
+        "ended_at": case.end_of(process_id),
+        "deaths": [{"began_at": death.began_at, "at": death.at, "cause": death.cause} for death in deaths],
+        "gaps": [{"from": gap.at, "until": gap.until} for gap in case.gaps_in.get(process_id, [])[-MAX_MARKS:]],
+        "runs": bars,
+    }
+
+
+def _bar(verdict: Verdict, sightings: list[Sighting], cut_off_at: float | None) -> Json:
+    """A process that only said "not found" has marks and no bar."""
+    held = [seen for seen in sightings if seen.kind != "not_found"]
+    marks = [seen for seen in sightings if seen.kind in _MARKED]
+    if len(marks) > MAX_MARKS:
+        marks = sorted(marks, key=lambda seen: (seen.kind == "checkpoint", abs(seen.at - verdict.died_at)))[:MAX_MARKS]
+    return {
+        "id": verdict.run,
+        "outcome": verdict.outcome,
+        "from": min((seen.at for seen in held), default=None),
+        "until": max(*(seen.last for seen in held), cut_off_at or 0) if held else None,
+        "marks": [
+            {
+                "at": seen.at,
+                "kind": seen.kind,
+                "step": seen.step,
+                "tool": seen.about.tool,
+                "session_scope": seen.about.session_scope,
+            }
+            for seen in marks
+        ],
+    }

@@ -1,0 +1,1 @@
+"""Tells a receiver of every verdict. The stored verdicts are the outbox, and a memo marks each delivery."""

@@ -1,0 +1,83 @@
+"""Which verdicts the receiver has yet to hear of."""
+
+from hashlib import sha256
+from typing import NamedTuple
+
+from restart_loss.docket.file import CaseFile
+from restart_loss.evidence import Memo, Verdict
+from restart_loss.outputs.shapes import Json, verdict_json
+from restart_loss.outputs.views.advice import advice_json
+from restart_loss.outputs.views.observer import Observer
+from restart_loss.outputs.words import iso_time
+
+
+class Message(NamedTuple):
+    id: str  # The same for every try and every observer.
+    body: Json
+    receipt: Memo  # To be kept once it is delivered.
+
+
+class Outbox:
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        self._told: dict[int, Verdict] = {}  # By identity, to pass over them cheaply. A revision is a new object.
+
+    def candidates(self, saved_through: float) -> list[Verdict]:
+        """Stored verdicts that may be untold, oldest first."""
+        docket = self._observer.docket
+        with self._observer.lock:
+            verdicts = [verdict for file in docket.files() for verdict in file.case.facts(Verdict)]
+        self._told = {id(verdict): verdict for verdict in verdicts if id(verdict) in self._told}
+        untold = (
+            verdict
+            for verdict in verdicts
+            if id(verdict) not in self._told
+            and verdict.revised_at < saved_through
+            and docket.only in (None, verdict.workload)
+        )
+        return sorted(untold, key=lambda verdict: verdict.revised_at)
+
+    def message_for(self, verdict: Verdict, now: float) -> Message | None:
+        """None if it has been told, or has been revised or forgotten meanwhile."""
+        with self._observer.lock:
+            file = self._observer.docket.file_of(verdict.workload)
+            current = file and file.case.fact(Verdict, verdict.workload, verdict.key) is verdict
+            message = _message(file, verdict, now) if file and current else None
+        if message is None:
+            self._told[id(verdict)] = verdict
+        return message
+
+
+def _message(file: CaseFile, verdict: Verdict, now: float) -> Message | None:
+    alike = [other for other in file.case.verdicts_on[verdict.run] if other.death == verdict.death]
+    superseded = max(alike, key=lambda other: (other.revised_at, other.outcome)) is not verdict
+    own = _receipt(file, verdict)
+    receipts = [receipt for other in alike if (receipt := _receipt(file, other))]
+    told: list[str] = own.body["told"] if own else []
+    gist = f"{verdict.certainty}/{verdict.replay}"
+    if own and told[-1] == gist:
+        # A verdict that was withdrawn can come to hold again, and the receiver's last word must be the true one.
+        believed = max((r for r in receipts if not r.body["superseded"]), key=lambda r: r.at, default=None)
+        if superseded or believed is own:
+            return None
+    name = _digest(f"{verdict.workload}/{verdict.key}/{gist}/{told.count(gist)}")
+    data = verdict_json(verdict) | {"superseded": superseded, "advice": advice_json(file, verdict.run, now)}
+    # Later than the other receipts whatever the clocks say, and kept no shorter than the verdict.
+    at = max(now, verdict.died_at, *(receipt.at + 1e-3 for receipt in receipts))
+    return Message(
+        f"msg_{name}",
+        {"type": f"run.{verdict.outcome}", "timestamp": iso_time(verdict.revised_at), "data": data},
+        Memo(verdict.workload, at, _receipt_name(verdict), {"told": [*told, gist], "superseded": superseded}),
+    )
+
+
+def _receipt(file: CaseFile, verdict: Verdict) -> Memo | None:
+    return file.case.fact(Memo, verdict.workload, f"{_receipt_name(verdict)}/")
+
+
+def _receipt_name(verdict: Verdict) -> str:
+    return f"webhook/{_digest(verdict.key)}"
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode(errors="replace")).hexdigest()[:24]

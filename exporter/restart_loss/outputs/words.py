@@ -1,0 +1,52 @@
+"""Wording that several outputs share."""
+
+from datetime import UTC, datetime
+
+from restart_loss.evidence import Cause
+
+LAST_TIME = 253_402_300_799  # The end of the year 9999.
+
+CAUSES: dict[Cause, str] = {
+    "rollout": "deploy",
+    "scale_down": "scale-down",
+    "drain": "node drain",
+    "evicted": "eviction",
+    "preempted": "preemption",
+    "node_lost": "node failure",
+    "oom_killed": "out-of-memory kill",
+    "probe_failed": "restart for a failed probe",
+    "crash": "crash",
+    "exited": "exit of its process",
+    "deleted": "deletion of its pod",
+    "unknown": "restart",
+}
+
+
+def utc(epoch: float) -> datetime:
+    return datetime.fromtimestamp(min(max(epoch, 0), LAST_TIME), UTC)
+
+
+def clock_time(epoch: float) -> str:
+    return utc(epoch).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+def iso_time(epoch: float) -> str:
+    return utc(epoch).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def occasion(cause: Cause, at: float, now: float) -> str:
+    """As in "the 14:21 UTC deploy"."""
+    day = "" if utc(at).date() == utc(now).date() else f" on {utc(at):%Y-%m-%d}"
+    return f"the {utc(at):%H:%M} UTC {CAUSES[cause]}{day}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def plain(text: object) -> str:
+    """Users' text, with whatever a terminal would act on spelt out."""
+    whole = str(text)
+    if whole.isprintable():
+        return whole
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in whole)

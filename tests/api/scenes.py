@@ -1,0 +1,63 @@
+"""Incidents that several tests look at."""
+
+from restart_loss.evidence import Replicas, Rollout, Workload
+from tests.judge.scene import AGENT, T0, Scene, one_pod
+
+BILLING = Workload("shop", "StatefulSet", "billing")
+DEPLOY = {"old_revision": "1", "new_revision": "2", "old_image": "agent:1.4", "new_image": "agent:1.5"}
+HOSTILE = [
+    "<img src=x onerror=alert(1)>",
+    "</td></svg><script>alert(1)</script>",
+    "\x1b[2J\x1b]0;owned\x07\x9b31m",
+    '=HYPERLINK("http://example.com",1)',
+    " +1;@SUM(A1);-2",
+    "a|b `c` [d](javascript:alert(1)) **e**\n# f",
+    "[bold red]x[/] \u202egnp.exe",
+    "a/../b?c=d#e%2F",
+]
+
+
+def begins(scene, at, process, run, **about):
+    return scene.sees(at, process, run, "started", **{"effects_reported": True} | about)
+
+
+def rolls(scene, at, revision="2"):
+    return scene.tell(at, Rollout(AGENT, T0 + at, revision))
+
+
+def deploy_with_every_outcome():
+    """Two pods are rolled at 60 s. Later a pod of another workload, which is blind, runs out of memory."""
+    a, b, c, d = "agent-6f7d9c-x2k4p", "agent-6f7d9c-m8q1z", "agent-84b5fd-t7w3n", "agent-84b5fd-h5c9r"
+    scene = Scene(wanted=2).starts(0, a, revision="1").starts(0, b, revision="1").starts(0, "billing-0", 0, BILLING)
+    scene.tell(0, Replicas(BILLING, T0, 1))
+    begins(scene, 5, a, "job_done_1").sees(8, a, "job_done_1", "finished")
+    begins(scene, 10, a, "job_emailed_2")
+    begins(scene, 14, b, "job_resumed_3")
+    begins(scene, 20, a, "job_safe_4", input="s3://inbox/4.pdf")
+    begins(scene, 24, b, "job_stranded_5")
+    begins(scene, 26, b, "job_redone_6")
+    scene.sees(28, b, "job_resumed_3", "checkpoint", step=1)
+    scene.sees(30, a, "job_emailed_2", "step", step=3, tokens=4200).sees(
+        34, a, "job_emailed_2", "effect", tool="send_email"
+    )
+    scene.sees(40, b, "job_redone_6", "effect", tool="charge_card").sees(44, b, "job_resumed_3", "checkpoint", step=2)
+    scene.sees(48, a, "job_safe_4", "effect", tool="save_draft", idempotency_key="draft-4")
+    scene.sees(52, b, "job_stranded_5", "checkpoint", step=4)
+    rolls(scene, 60).starts(62, c, revision="2").dies(70, a, began=64, detail=DEPLOY).starts(72, d, revision="2")
+    scene.answers(76, c, "job_emailed_2", 404).dies(84, b, began=74, detail=DEPLOY, forced=True)
+    scene.sees(88, d, "job_resumed_3", "resumed", step=2)
+    begins(scene, 90, c, "job_redone_6").answers(96, d, "job_safe_4", 404)
+    scene.sees(102, d, "job_resumed_3", "checkpoint", step=3).sees(104, c, "job_redone_6", "effect", tool="charge_card")
+    scene.sees(116, d, "job_resumed_3", "finished").sees(120, c, "job_redone_6", "step", step=2)
+    return scene.dies(150, "billing-0", "oom_killed").until(200)
+
+
+def hostile_names():
+    """Each text is a run's id, its tool, its workflow and its input, and is in the death's detail."""
+    scene = one_pod()
+    for text in HOSTILE:
+        begins(scene, 1, "a", text, workflow=text, input=text).sees(1, "a", text, "effect", tool=text)
+    scene.dies(10, "a", detail={"message": " ".join(HOSTILE)}).starts(11, "b")
+    for text in HOSTILE:
+        scene.answers(12, "b", text, 404)
+    return scene.until(20)
