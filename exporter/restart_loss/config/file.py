@@ -9,9 +9,22 @@ from restart_loss.errors import UserError
 
 MAX_BYTES = 2**20
 MAX_VALUES = 100_000
+_SLIPS = {
+    "```": "remove the code fence",
+    "\xa0": "replace the no-break space, there or just above, with a plain one",
+    "\t": "indent with spaces, not tabs",
+    "{{": "render the template first",
+}
+_KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
 
 
 class _Loader(yaml.SafeLoader):
+    """Values stay text until their setting reads them. YAML would make 83 of the token 0123, and false of `no`."""
+
+    def resolve(self, kind: type[yaml.Node], value: str | None, implicit: tuple[bool, bool]) -> str:
+        tag: str = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        return self.DEFAULT_SCALAR_TAG if kind is yaml.ScalarNode and tag not in _KEPT_TAGS else tag
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         """YAML would let the second of two equal keys silently win."""
         seen = set()
@@ -31,13 +44,14 @@ def read_settings_file(path: Path) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise UserError(f"the settings file {path} is over 1 MiB: check the path")
     try:
-        documents = [document for document in yaml.load_all(_text(data), _Loader) if document is not None]
+        text = _text(data)
+        text = text.replace("\t", " ") if text.lstrip().startswith("{") else text  # JSON may be indented with tabs.
+        documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
         values = _without_empty(documents[0], [MAX_VALUES]) if documents else {}
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a password.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        tabs = "; indent with spaces" if "\\t" in str(error.problem) else ""
-        raise UserError(f"{path}, line {line}, is not valid YAML: {error.problem}{tabs}") from None
+        raise UserError(f"{path}, line {line}, is not valid YAML ({error.problem}): {likely_fix(text, line)}") from None
     except (yaml.YAMLError, ValueError):
         raise UserError(f"{path} is not YAML text, or holds a value that YAML cannot read") from None
     except RecursionError:
@@ -45,6 +59,12 @@ def read_settings_file(path: Path) -> dict[str, Any]:
     if len(documents) > 1 or not isinstance(values, dict):
         raise UserError(f"{path} must be one YAML document of `setting: value` lines")
     return values
+
+
+def likely_fix(text: str, line: int) -> str:
+    """For YAML that fails at this line. A parser often notices a fault one line late."""
+    nearby = "\n".join(text.splitlines()[max(line - 2, 0) : line])
+    return next((fix for sign, fix in _SLIPS.items() if sign in nearby), "check its indentation, colons and quotes")
 
 
 def _text(data: bytes) -> str:

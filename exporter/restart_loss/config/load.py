@@ -17,6 +17,7 @@ from restart_loss.errors import UserError
 
 PREFIX = "RESTART_LOSS_"
 CONFIG_VARIABLE = PREFIX + "CONFIG"
+SDK_VARIABLE = PREFIX + "SHUTDOWN_SECONDS"  # An application may share its variables with the sidecar.
 # Kubernetes sets these in every pod for a Service whose name begins with restart-loss.
 _SERVICE_LINK = re.compile(r"_SERVICE_(HOST|PORT)|_PORT($|_\d+_)")
 
@@ -37,9 +38,10 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     """A flag that is None was not given."""
     if config is None and os.environ.get(CONFIG_VARIABLE):
         config = Path(os.environ[CONFIG_VARIABLE])
+    from_file = read_settings_file(config) if config else {}
     layers = [
-        (str(config), read_settings_file(config) if config else {}),
-        ("the environment", _from_environment()),
+        (str(config), from_file),
+        ("the environment", _from_environment(from_file)),
         ("the flags", {name: value for name, value in flags.items() if value is not None}),
     ]
     values: dict[str, Any] = {}
@@ -47,6 +49,8 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         # Namespaces named in a stronger place narrow a weaker "all".
         narrowed = {"all_namespaces": False} if layer.get("namespaces") else {}
         values = _overlaid(values | narrowed, layer)
+    if isinstance(values.get("log_level"), str):
+        values["log_level"] = values["log_level"].lower()
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
@@ -71,16 +75,29 @@ def setting_names(model: type[BaseModel] = Settings) -> Iterator[str]:
                 yield from (f"{name}.{below}" for below in setting_names(inner))
 
 
-def _from_environment() -> dict[str, Any]:
+def _from_environment(from_file: dict[str, Any]) -> dict[str, Any]:
+    in_stores = re.findall(rf"{PREFIX}\w+", f"{from_file.get('stores')} {os.environ.get(PREFIX + 'STORES')}")
     known = [CONFIG_VARIABLE, *(PREFIX + name.upper().replace(".", "__") for name in setting_names())]
     for name in os.environ:
-        if name.startswith(PREFIX) and name not in known and not _SERVICE_LINK.search(name):
+        if (
+            name.startswith(PREFIX)
+            and name not in {*known, *in_stores, SDK_VARIABLE}
+            and not _SERVICE_LINK.search(name)
+        ):
             raise UserError(f"unknown setting {name} in the environment: {_suggestion(name, known)}")
     try:
-        return _Variables(_Environment)()
+        return _trimmed(_Variables(_Environment)())
     except SettingsError as error:
         field = str(error).partition('"')[2].partition('"')[0]
         raise UserError(f"bad setting {PREFIX}{field.upper()} in the environment: write it as JSON") from None
+
+
+def _trimmed(values: dict[str, Any]) -> dict[str, Any]:
+    """A Secret that was made from a file, or with `echo`, ends in a line break."""
+    return {
+        key: _trimmed(value) if isinstance(value, dict) else value.rstrip("\r\n") if isinstance(value, str) else value
+        for key, value in values.items()
+    }
 
 
 def _suggestion(name: str, known: list[str]) -> str:

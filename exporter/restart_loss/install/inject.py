@@ -22,6 +22,8 @@ Identity = tuple[str, str, str]
 def inject(text: str, image: str, options: Options, only: Sequence[str] = (), tell: Tell = lambda _: None) -> str:
     """A sidecar that is there already only gets the image, unless an option asks for a new one."""
     manifests = Manifests(text)
+    if not manifests.objects():
+        raise UserError("it holds no manifest: check the file, or the command that was to print them")
     if options != Options():
         manifests = _without_sidecars(manifests, only)
     for workload in _named(manifests, only):

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from hashlib import sha256
+from unicodedata import normalize
 
 from restart_loss.errors import UserError
 from restart_loss.install.manifest.tree import Manifests, Node
@@ -127,7 +128,7 @@ class WorkloadManifest:
 def workloads_in(manifests: Manifests) -> list[WorkloadManifest]:
     found = []
     for node in manifests.objects():
-        path = _TEMPLATES.get((node.text("apiVersion").rpartition("/")[0], node.text("kind")))
+        path = _template_path(node)
         if path is None or node.get("spec", "workloadRef"):  # Such a Rollout takes its pods from a Deployment.
             continue
         template, pod = node.get(*path), node.get(*path, "spec")
@@ -140,6 +141,24 @@ def workloads_in(manifests: Manifests) -> list[WorkloadManifest]:
             raise UserError(f"{where} has no metadata.name: give it one, and render any template first")
         found.append(workload)
     return found
+
+
+def _template_path(node: Node) -> tuple[str, ...] | None:
+    """A near miss is refused: among other workloads, it would go without its sidecar unnoticed."""
+    version, kind = node.text("apiVersion"), node.text("kind")
+    group = version.rpartition("/")[0]
+    if (group, kind) in _TEMPLATES:
+        return _TEMPLATES[group, kind]
+    for known_group, known_kind in _TEMPLATES:
+        is_builtin = "." not in group or _folded(group) == _folded(known_group)
+        if is_builtin and _folded(kind) == _folded(known_kind):
+            fix = f"write kind {known_kind}, and an apiVersion of {known_group or 'v1'}"
+            raise UserError(f"line {node.line}: Kubernetes knows no {kind!r} in {version!r}: {fix}")
+    return None
+
+
+def _folded(name: str) -> str:
+    return re.sub("[^a-z]", "", normalize("NFKC", name).lower())
 
 
 def _object_name(stem: str) -> str:

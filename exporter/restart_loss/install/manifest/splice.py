@@ -20,6 +20,7 @@ class Splices:
         self.text = manifests.text
         self.newline = found[0] if (found := _BREAK.search(self.text)) else "\n"
         self._edits: list[tuple[int, int, str]] = []
+        self._ends_open = False  # The last line is removed, and it had no break.
         self._documents = {document.root: index for index, document in enumerate(manifests.documents)}
 
     def applied(self) -> Manifests:
@@ -29,7 +30,8 @@ class Splices:
         for start, end, new in sorted(self._edits, key=lambda edit: edit[:2]):
             pieces += [self.text[done:start], new]
             done = max(done, end)
-        return Manifests("".join(pieces) + self.text[done:])
+        text = "".join(pieces) + self.text[done:]
+        return Manifests(text.removesuffix("\n").removesuffix("\r") if self._ends_open else text)
 
     def replace(self, start: int, end: int, new: str) -> None:
         self._edits.append((start, end, new))
@@ -136,8 +138,7 @@ class Splices:
         self.replace(at, at, self.newline + text if self._is_open_end(at) else text + self.newline)
 
     def _remove_lines(self, start: int, end: int) -> None:
-        if self._is_open_end(end):
-            start -= 2 if self.text.endswith("\r\n", 0, start) else 1
+        self._ends_open |= self._is_open_end(end)
         self.replace(start, end, "")
 
     def _is_open_end(self, at: int) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import yaml
 
+from restart_loss.config.file import likely_fix
 from restart_loss.errors import UserError
 
 MAX_DEPTH = 100
@@ -138,7 +139,8 @@ def _documents(text: str, offset: int, lines_before: int) -> Iterator[Document]:
     marker = None
     event: Any
     for event in yaml.parse(text, _Parser):
-        end = offset + event.end_mark.index
+        start, end = offset + event.start_mark.index, offset + event.end_mark.index
+        line = lines_before + event.start_mark.line + 1
         if isinstance(event, yaml.DocumentStartEvent):
             anchors, marker = {}, end - len("---") if event.explicit else None
         elif isinstance(event, yaml.CollectionEndEvent) and parent:
@@ -146,9 +148,7 @@ def _documents(text: str, offset: int, lines_before: int) -> Iterator[Document]:
             parent.end = parent.children[-1].end if parent.bare else end
             parent, key = parent.parent, waiting_keys.pop()
         elif isinstance(event, yaml.NodeEvent):
-            node = Node(
-                "scalar", offset + event.start_mark.index, end, lines_before + event.start_mark.line + 1, parent
-            )
+            node = Node("scalar", start, end, line, parent)
             _describe(node, event, anchors)
             if parent is None:
                 yield Document(node, marker)
@@ -184,11 +184,4 @@ def _complaint(text: str, error: yaml.YAMLError) -> str:
     if not isinstance(error, yaml.MarkedYAMLError) or not error.problem_mark:
         return "it holds control characters, so it is not YAML or JSON text: check the path"
     number = error.problem_mark.line + 1
-    nearby = "\n".join(text.splitlines()[max(number - 2, 0) : number])
-    if "{{" in nearby:
-        fix = "render the template first, as in `helm template ... | restart-loss inject`"
-    elif "\t" in nearby or "\xa0" in nearby:
-        fix = "indent with plain spaces"
-    else:
-        fix = "correct it"
-    return f"line {number} is not valid YAML or JSON ({error.problem}): {fix}"
+    return f"line {number} is not valid YAML or JSON ({error.problem}): {likely_fix(text, number)}"

@@ -1,0 +1,1 @@
+"""`restart-loss doctor`: checks that write nothing, and give the fix for each fault."""

@@ -1,0 +1,68 @@
+"""Checks the ledger and the run stores."""
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, inspect, text, update
+from sqlalchemy.exc import SQLAlchemyError
+
+from restart_loss.config.stores import StoreSettings
+from restart_loss.errors import UserError
+from restart_loss.evidence import Workload
+from restart_loss.install.doctor.finding import Finding
+from restart_loss.ledger import database
+from restart_loss.ledger.migrate import migrate
+from restart_loss.ledger.schema import VERSION, VERSION_TABLE, head
+from restart_loss.sources.stores.binding import bound_workload
+
+
+def check_ledger(location: str) -> Finding:
+    try:
+        url = database.parse_url(location)
+    except UserError as error:
+        return Finding("fault", "ledger", "", str(error))
+    try:
+        return Finding("ok", "ledger", database.shown(url), _state(url))
+    except (SQLAlchemyError, OSError, UserError) as error:
+        return Finding("fault", "ledger", "", database.describe(url, error))
+
+
+def _state(url: URL) -> str:
+    if url.get_backend_name() == "sqlite" and not (path := Path(url.database or "").absolute()).exists():
+        folder = next(parent for parent in path.parents if parent.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+            raise UserError(f"nothing can be made in {folder}: give --ledger a path on a volume that can be written")
+        return "it can be created"
+    engine = database.open_engine(url)
+    try:
+        with engine.connect() as connection:  # Never committed.
+            return _try_writing(connection)
+    finally:
+        engine.dispose()
+
+
+def _try_writing(connection: Connection) -> str:
+    if not inspect(connection).has_table(VERSION_TABLE):
+        migrate(connection)
+        return "its tables can be created"
+    stored = str(connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")))
+    if stored.isdigit() and int(stored) < int(VERSION):
+        return f"it has version {stored}, and will be upgraded to {VERSION}"
+    migrate(connection)  # It refuses a newer version.
+    connection.execute(update(head).values(serial=head.c.serial))
+    return "it can be read and written"
+
+
+def check_store(name: str, settings: StoreSettings, watched: Collection[Workload] | None) -> Iterator[Finding]:
+    """`watched` is None when the cluster could not be seen."""
+    from restart_loss.sources.stores.survey import survey
+
+    try:
+        result = survey(settings)
+        yield Finding("ok", "store", name, f"read as {result['preset']}, with {len(result['runs'])} recent runs")
+        yield from (Finding("warning", "store", name, advice) for advice in result["advice"])
+        if watched is not None:
+            yield Finding("ok", "store", name, f"it belongs to {bound_workload(settings, watched)}")
+    except UserError as error:
+        yield Finding("fault", "store", name, str(error))
