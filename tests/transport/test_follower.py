@@ -165,11 +165,12 @@ def test_a_tail_that_is_gone_is_a_gap_up_to_the_death(scene, log, loss):
     assert gap.until > gap.at
 
 
-def test_a_lost_node_is_a_gap_and_is_followed_again_if_it_returns(scene, log, cluster, monkeypatch):
+@pytest.mark.parametrize("answer", [500, 404])
+def test_a_lost_node_is_a_gap_and_is_followed_again_if_it_returns(scene, log, cluster, monkeypatch, answer):
     monkeypatch.setattr(track, "LINGER_SECONDS", 0.1)
     cluster.disturb_streams("silence")
-    refuse_logs(cluster, 500)
-    pod, died_at = scene.directory.by_uid("uid-web"), time.time()
+    refuse_logs(cluster, answer)
+    pod, died_at = scene.directory.by_uid("uid-web"), time.time() + 1
     scene.directory.put(replace(pod, instances=(replace(pod.instances[0], ended_at=died_at),)))
     scene.wait_finished("one")
     assert [(gap.reason, gap.until) for gap in scene.gaps()] == [("unreadable", died_at)]

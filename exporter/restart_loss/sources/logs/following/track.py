@@ -62,6 +62,7 @@ class Track:
         self._gone_at: float | None = None
         self._searched = self._search_previous = self._previous = False
         self._reopenings = 0
+        self._gap_reason = ""  # How the trouble began: a lost node's log is unreadable before its pod is gone.
 
     def update(self, pod: Pod, instance: Instance, now: float) -> None:
         self.pod, self.instance, self.unlisted = pod, instance, False
@@ -230,7 +231,7 @@ class Track:
             self._out.append(Dropped(time.time(), "stream_limit"))
         if now >= self._next_gap or self.dead_since is not None:
             self._next_gap = now + GAP_EVERY_SECONDS
-            self.tap.gap(self.tap.read_until, self.instance.ended_at or time.time(), self.trouble)
+            self.tap.gap(self.tap.read_until, self.instance.ended_at or time.time(), self._gap_reason)
         self.unread = self.caught_up = True
 
     def _fail(self, failure: Failure, now: float) -> None:
@@ -243,7 +244,7 @@ class Track:
     def _note_trouble(self, trouble: str, problem: str, now: float) -> None:
         # A node that fails in turns with a refusal and a silence has one long trouble.
         if trouble != self.trouble and not {trouble, self.trouble} <= {"gone", "unreadable"}:
-            self._trouble_since = now
+            self._trouble_since, self._gap_reason = now, trouble
         self.trouble, self.problem = trouble, problem
         self.failing_since = self.failing_since or now
 
