@@ -9,7 +9,7 @@ from dashboards.queries import BLIND, EXPORTERS, agreed, of_exporters, series
 BY_TARGET = "{{namespace}} {{pod}} {{instance}}"
 _UP = of_exporters(series("up", scope=EXPORTERS))
 _JUDGED = series("restart_loss_last_judged_timestamp_seconds")
-_SINCE_JUDGED = f"clamp_min(timestamp({_JUDGED}) - ({_JUDGED} > 0), 0)"
+_SINCE_JUDGED = f"clamp_min(timestamp({_JUDGED}) - {_JUDGED}, 0)"
 
 
 def build() -> dashboard.Dashboard:

@@ -108,7 +108,7 @@ EXPORTER_METRICS: dict[Family, Callable[[Health, float], Series]] = {
     Family("restart_loss_recent_drops", "gauge", ("reason",), "Input refused or shed in the last 15 minutes."):
         lambda health, now: [((reason,), count) for reason, count in health.recently_dropped(now).items()],
     Family("restart_loss_last_judged_timestamp_seconds", "gauge", (), "When the evidence was last judged."):
-        lambda health, _: _one(health.now),
+        lambda health, _: _one(health.now or None),
     Family("restart_loss_build_info", "gauge", ("version", "placement"), "1, with the exporter's version."):
         lambda health, _: (((_VERSION, health.placement), 1),),
 }

@@ -1,0 +1,80 @@
+"""Runs promtool's unit tests from a short description of the series, and of all that fires at each time."""
+
+import re
+import subprocess
+from dataclasses import dataclass, field
+
+import yaml
+
+from tests.programs import ROOT, require
+
+RULES = ROOT / "alerts/rules.yaml"
+NAMESPACE = {"namespace": "shop"}
+WORKLOAD = NAMESPACE | {"workload": "api", "workload_kind": "Deployment"}
+
+
+def rules(path=RULES):
+    return [rule for group in yaml.safe_load(path.read_text())["groups"] for rule in group["rules"]]
+
+
+def series(metric, pod="a", of=WORKLOAD, **labels):
+    return _written(metric, {"job": "restart-loss", "instance": pod, "pod": pod} | of | labels)
+
+
+@dataclass
+class Alert:
+    name: str
+    says: str = ""  # Its whole description, if that is to be checked.
+    of: dict = field(default_factory=lambda: WORKLOAD)
+    extra: dict = field(default_factory=dict)
+
+    @property
+    def labels(self):
+        pages = self.name in ("RestartLossOnDeploy", "RestartLossStateLost")
+        return self.of | self.extra | {"severity": "critical" if pages else "warning"}
+
+    @property
+    def rule(self):
+        matching = [r for r in rules() if r["alert"] == self.name and r["labels"].items() <= self.labels.items()]
+        return max(matching, key=lambda rule: len(rule["labels"]))
+
+
+@dataclass
+class Scenario:
+    inputs: dict  # Values in promtool's notation, by series.
+    firing: dict  # By time. Any other alert then is a failure.
+    every: str = "1m"
+
+    def run(self, folder, rule_file=RULES):
+        test = {
+            "interval": self.every,
+            "input_series": [{"series": name, "values": values} for name, values in self.inputs.items()],
+            "promql_expr_test": [_exactly(time, alerts) for time, alerts in self.firing.items()],
+            "alert_rule_test": [_worded(time, a) for time, alerts in self.firing.items() for a in alerts if a.says],
+        }
+        path = folder / "scenario.yaml"
+        path.write_text(
+            yaml.safe_dump({"rule_files": [str(rule_file)], "evaluation_interval": self.every, "tests": [test]})
+        )
+        result = subprocess.run([require("promtool"), "test", "rules", path], capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout + result.stderr
+
+
+def _exactly(time, alerts):
+    state = {"alertstate": "firing"}
+    samples = [{"labels": _written("ALERTS", a.labels | state | {"alertname": a.name}), "value": 1} for a in alerts]
+    return {"expr": _written("ALERTS", state), "eval_time": time, "exp_samples": samples}
+
+
+def _worded(time, alert):
+    given = alert.rule["annotations"]
+    link = re.sub(r"\{\{ \$labels\.(\w+) \}\}", lambda found: alert.labels[found[1]], given["dashboard_url"])
+    expected = {
+        "exp_labels": alert.labels,
+        "exp_annotations": given | {"description": alert.says, "dashboard_url": link},
+    }
+    return {"eval_time": time, "alertname": alert.name, "exp_alerts": [expected]}
+
+
+def _written(metric, labels):
+    return metric + "{" + ", ".join(f'{name}="{value}"' for name, value in labels.items()) + "}"

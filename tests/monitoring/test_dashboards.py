@@ -1,0 +1,116 @@
+"""The rules of grafana/dashboard-linter, and the panels' numbers where exporters come and go."""
+
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from restart_loss.outputs.metrics import EXPORTER_METRICS, WORKLOAD_METRICS
+from tests.monitoring.grafana import BOARDS, every_query, filled, label_values, panels, query_of, variables
+from tests.monitoring.scenarios import series
+from tests.programs import ROOT, require
+
+DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
+CORE_PANELS = {"stat", "table", "timeseries", "state-timeline"}
+UNITS = {"none", "short", "s", "bytes", "percentunit"}
+ON_TIME_RANGE_CHANGE = 2
+NAME = r"\b(?:restart_\w+|process_\w+|in_flight_\w+|checkpoint_lag|scrape_\w+|up)\b"
+SELECTOR = re.compile(rf"(?:(\w+)\()?({NAME})(\{{[^}}]*\}})?(?:\[([^]]*)\])?")
+
+each_board = pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
+
+
+@each_board
+def test_variables(board):
+    assert board["editable"] is False
+    others = variables(board)
+    source = others.pop("datasource")
+    assert (source["type"], source["query"], source["label"]) == ("datasource", "prometheus", "Data source")
+    assert others.keys() >= {"job", "instance", "namespace", "workload"}
+    for name, variable in others.items():
+        assert (variable["type"], variable["datasource"], variable["label"]) == ("query", DATASOURCE, name.title())
+        assert (variable["refresh"], variable["multi"], label_values(variable)[1]) == (ON_TIME_RANGE_CHANGE, True, name)
+    assert others["job"]["allValue"] == others["instance"]["allValue"] == ".+"
+
+
+@each_board
+def test_panels(board):
+    for panel in panels(board):
+        assert panel["type"] in CORE_PANELS
+        assert panel["datasource"] == DATASOURCE
+        assert panel["fieldConfig"]["defaults"]["unit"] in UNITS
+        assert all(panel[key] for key in ("title", "description", "targets"))
+    places = [panel["gridPos"] for panel in board["panels"]]
+    cells = [(p["x"] + x, p["y"] + y) for p in places for x in range(p["w"]) for y in range(p["h"])]
+    assert len(cells) == len(set(cells))
+    assert max(x for x, _ in cells) < 24
+    assert len({panel["id"] for panel in board["panels"]}) == len(board["panels"])
+
+
+@each_board
+def test_selectors(board):
+    known = {family.name for family in (*WORKLOAD_METRICS, *EXPORTER_METRICS)}
+    known |= {"up", "scrape_duration_seconds", "process_cpu_seconds_total", "process_resident_memory_bytes"}
+    excepted = yaml.safe_load((ROOT / "dashboards/.lint").read_text())["exclusions"]["target-counter-agg-rule"]
+    for title, query in every_query(board):
+        selectors = SELECTOR.findall(query)
+        assert selectors
+        for function, metric, matchers, window in selectors:
+            assert metric in known
+            assert 'job=~"$job", instance=~"$instance"' in matchers
+            if function in ("rate", "irate", "increase"):
+                assert window == "$__rate_interval"
+                assert not metric.startswith("restart_loss_")
+            elif metric.endswith("_total") and title != "Rollouts":  # The linter reads no annotation.
+                assert {"dashboard": board["title"], "panel": title} in excepted["entries"]
+
+
+@each_board
+def test_every_query_is_valid_promql(board, tmp_path):
+    queries = [query for _, query in every_query(board)]
+    queries += [label_values(variable)[0] for variable in variables(board).values() if variable["type"] == "query"]
+    records = [{"record": f"query_{index}", "expr": filled(board, query)} for index, query in enumerate(queries)]
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump({"groups": [{"name": "all", "rules": records}]}))
+    subprocess.run([require("promtool"), "check", "rules", tmp_path / "rules.yaml"], check=True)
+
+
+def check_value(folder, inputs, query, value):
+    """At minute 30, with a sample each minute."""
+    samples = [] if value is None else [{"labels": "{}", "value": value}]
+    test = {
+        "interval": "1m",
+        "input_series": [{"series": name, "values": values} for name, values in inputs.items()],
+        "promql_expr_test": [{"expr": query, "eval_time": "30m", "exp_samples": samples}],
+    }
+    (folder / "test.yaml").write_text(yaml.safe_dump({"tests": [test]}))
+    subprocess.run([require("promtool"), "test", "rules", folder / "test.yaml"], check=True)
+
+
+def lost_total(pod):
+    return series("restart_loss_runs_total", pod, outcome="lost", cause="rollout")
+
+
+@pytest.mark.parametrize(
+    ("counters", "window", "lost"),
+    [
+        pytest.param({"a": "0x15 3x14", "b": "0x16 3x13"}, "20m", 3, id="two sidecars count the same runs"),
+        pytest.param({"a": "109x15 stale", "b": "_x18 112x12"}, "20m", 3, id="a new sidecar starts with the loss"),
+        pytest.param({"a": "109x15 stale", "b": "_x18 112x12"}, "3h", 3, id="the range begins before the data"),
+        pytest.param({"a": "109x15 stale", "b": "_x18 0 109x11"}, "20m", 0, id="a new sidecar is scraped at 0"),
+    ],
+)
+def test_losses_in_the_range_count_once_across_generations_of_sidecars(counters, window, lost, tmp_path):
+    inputs = {lost_total(pod): values for pod, values in counters.items()}
+    check_value(tmp_path, inputs, query_of("fleet", "Lost in range", __range=window), lost)
+
+
+@pytest.mark.parametrize(("workload", "shown"), [("api", 0), ("db", -1), ("orphans", 2), (".*", 2), ("none", None)])
+def test_blind_is_not_zero(workload, shown, tmp_path):
+    inputs = {}
+    for name, reason, lost in [("api", "", 0), ("db", "no_evidence", 0), ("orphans", "no_evidence", 2)]:
+        inputs[series("in_flight_state_loss_count", workload=name)] = f"{lost}x30"
+        inputs[series("restart_loss_blind", workload=name, reason=reason)] = f"{int(bool(reason))}x30"
+    check_value(tmp_path, inputs, query_of("workload", "Lost, last 15 min", workload=workload), shown)
+    (mapping,) = panels(BOARDS["workload"])[0]["fieldConfig"]["defaults"]["mappings"]
+    assert mapping["options"]["-1"]["text"] == "Blind"

@@ -1,0 +1,230 @@
+"""Every alert fires, stays quiet on its nearest harmless case, and resolves. `1x4` is five samples, a minute apart."""
+
+import re
+import subprocess
+
+import pytest
+
+from restart_loss.outputs.metrics import EXPORTER_METRICS, WORKLOAD_METRICS
+from tests.monitoring.scenarios import NAMESPACE, RULES, WORKLOAD, Alert, Scenario, rules, series
+from tests.programs import ROOT, require
+
+LOST = "in_flight_state_loss_count"
+SIGNIFICANT = "restart_loss_correlation_significant"
+ROLLOUTS = "restart_loss_recent_rollouts"
+INTERVAL = "restart_loss_step_interval_seconds"
+JUDGED = "restart_loss_last_judged_timestamp_seconds"
+STATE_LOST, ON_DEPLOY = Alert("RestartLossStateLost"), Alert("RestartLossOnDeploy")
+
+
+def runs(outcome, cause, pod="a", certainty="confirmed"):
+    return series("restart_loss_recent_runs", pod, outcome=outcome, cause=cause, certainty=certainty)
+
+
+def blind(reason, pod="a"):
+    return series("restart_loss_blind", pod, reason=reason)
+
+
+def source(name, pod="a", of=NAMESPACE, required="true"):
+    return series("restart_loss_source_up", pod, of, source="kubernetes", name=name, required=required)
+
+
+def standalone(pod):
+    return series("restart_loss_build_info", pod, NAMESPACE, placement="standalone")
+
+
+def sidecar(pod):
+    return series("restart_loss_build_info", pod, placement="sidecar")
+
+
+def up(pod):
+    return series("up", pod, NAMESPACE)
+
+
+def gone(reason, says="", of=NAMESPACE):
+    return Alert("RestartLossExporterGone", says, of, {"reason": reason})
+
+
+# fmt: off
+SCENARIOS = {
+    "a first-ever loss, in a series that was never 0": Scenario(
+        {series(LOST): "_ _ 1x14 0x5", runs("lost", "oom_killed"): "_ _ 1x14 stale"},
+        {"1m": [], "2m": [Alert("RestartLossStateLost",
+            "Deployment shop/api lost 1 run to a restart (oom_killed) in the last 15 minutes.")],
+         "16m": [STATE_LOST], "17m": []}),
+    "a page comes with the sample": Scenario(
+        {series(LOST): "0 0 1 1", runs("lost", "rollout"): "_ _ 1 1"},
+        {"5s": [], "10s": [STATE_LOST, ON_DEPLOY]}, "5s"),
+    "several sidecars see one loss, one of them late": Scenario(
+        {series(LOST, "a"): "0 3x5 0", series(LOST, "b"): "0 3x5 0", series(LOST, "c"): "0 0 2x4 0",
+         runs("lost", "drain", "a"): "_ 2x5 stale", runs("lost", "crash", "a"): "_ 1x5 stale",
+         runs("lost", "drain", "b"): "_ 2x5 stale"},
+        {"1m": [STATE_LOST], "3m": [Alert("RestartLossStateLost",
+            "Deployment shop/api lost 3 runs to a restart (crash, drain) in the last 15 minutes.")], "7m": []}),
+    "two workloads are two alerts": Scenario(
+        {series(LOST): "1", series(LOST, workload="web"): "1", series(LOST, workload="db"): "0"},
+        {"0m": [STATE_LOST, Alert("RestartLossStateLost", of=WORKLOAD | {"workload": "web"})]}),
+    "a clean rollout, with runs resumed and pending": Scenario(
+        {series(LOST): "0x9", series(ROLLOUTS): "1x9", series(SIGNIFICANT): "0x9",
+         series("restart_to_job_loss_correlation"): "1x9", runs("resumed", "rollout"): "4x9",
+         runs("pending", "rollout"): "2x9", runs("redone", "rollout"): "1x9",
+         series("restart_loss_recent_repeated_effects"): "0x9", series("restart_loss_recent_log_gaps"): "0x9"},
+        {"0m": [], "9m": []}),
+    "a bad deploy, seen by three sidecars": Scenario(
+        {name: values for pod in "abc" for name, values in {
+            series(LOST, pod): "0 3x14 0x70", runs("lost", "rollout", pod): "_ 2x14 stale",
+            runs("lost", "rollout", pod, "inferred"): "_ 1x14 stale", series(ROLLOUTS, pod): "0 1x14 0x70",
+            series(SIGNIFICANT, pod): "0 1x59 stale"}.items()},
+        {"0m": [], "1m": [STATE_LOST, Alert("RestartLossOnDeploy",
+            "A rollout of Deployment shop/api destroyed 3 runs in the last 15 minutes. "
+            "The next rollout, or a rollback, may do the same.")], "16m": [], "30m": [], "80m": []}),
+    "a loss to a crash during a rollout is not the deploy's": Scenario(
+        {series(LOST): "1", runs("lost", "crash"): "1", series(ROLLOUTS): "1"}, {"0m": [STATE_LOST]}),
+    "a surge of not-founds after a rollout": Scenario(
+        {series(LOST): "0x20", series(SIGNIFICANT): "0 1x19", series(ROLLOUTS): "1x14 0x5"},
+        {"0m": [], "1m": [Alert("RestartLossOnDeploy",
+            "A rollout of Deployment shop/api brought a surge of not-found answers in the last 15 minutes. "
+            "The next rollout, or a rollback, may do the same.")], "15m": [], "20m": []}),
+    "a surge of not-founds after another restart": Scenario(
+        {series(LOST): "0x20", series(SIGNIFICANT): "0 1x9 0x9", series(ROLLOUTS): "0x20",
+         series(ROLLOUTS, workload="web"): "1x20"},
+        {"2m": [], "4m": [Alert("RestartLossNotFoundsFollowRestarts",
+            'Deployment shop/api answered "not found" far more often around its restarts than at other times in the '
+            "last hour, so they probably destroy state.")], "17m": []}),
+    "the exporter's pod is replaced during a page": Scenario(
+        {series(LOST, "a"): "1x2 stale", runs("lost", "rollout", "a"): "1x2 stale", standalone("a"): "1x2 stale",
+         series(LOST, "b"): "_x6 1x3 0x20", runs("lost", "rollout", "b"): "_x6 1x3 stale", standalone("b"): "_x6 1x25",
+         up("a"): "1x2 stale", up("b"): "_x4 0 0 1x25"},
+        {f"{minute}m": [STATE_LOST, ON_DEPLOY] for minute in range(10)} | {"10m": [], "25m": []}),
+    "the exporter's pod is replaced, with old losses in its counters": Scenario(
+        {series(LOST, "a"): "1 0 0 stale", series(LOST, "b"): "_x5 0x9",
+         series("restart_loss_runs_total", "a", outcome="lost"): "7x2 stale",
+         series("restart_loss_runs_total", "b", outcome="lost"): "_x5 0 7x8"},
+        {f"{minute}m": [] for minute in range(1, 12)}),
+    "a page ends when its workload is deleted": Scenario(
+        {series(LOST): "1x2 stale", runs("lost", "rollout"): "1x2 stale"}, {"6m": [STATE_LOST, ON_DEPLOY], "8m": []}),
+    "stranded runs": Scenario(
+        {runs("stranded", "scale_down", "a", ""): "_ 2x4 stale",
+         runs("stranded", "scale_down", "b", ""): "_x7 2x2 stale"},
+        {"0m": [], "1m": [Alert("RestartLossRunsStranded",
+            "Deployment shop/api left 2 runs stranded after a restart (scale_down): "
+            "the checkpoints are there, and no process went on from them.")],
+         "6m": [Alert("RestartLossRunsStranded")], "16m": []}),
+    "a repeated effect": Scenario(
+        {series("restart_loss_recent_repeated_effects", pod): "0 1x14 0x9" for pod in "ab"},
+        {"0m": [], "1m": [Alert("RestartLossEffectsRepeated",
+            "Deployment shop/api repeated 1 side effect with no idempotency key, "
+            "because work was done again after a restart.")], "22m": []}),
+    "a run stops saving": Scenario(
+        {series("checkpoint_lag"): "0+60x5 5x3", series(INTERVAL): "90x9"},
+        {"3m": [], "5m": [Alert("RestartLossCheckpointLag",
+            "A run of Deployment shop/api has saved no durable checkpoint for 5m 0s, which is longer than its step "
+            "interval. A restart now would destroy that work.")], "6m": []}),
+    "one slow step, long steps, and an interval not yet learned": Scenario(
+        {series("checkpoint_lag"): "10 70 130 10 70 130 10", series(INTERVAL): "90x6",
+         series("checkpoint_lag", workload="slow"): "600+60x6", series(INTERVAL, workload="slow"): "1800x6",
+         series("checkpoint_lag", workload="new"): "600+60x6"},
+        {f"{minute}m": [] for minute in range(7)}),
+    "a workload whose logs are not read": Scenario(
+        {blind("logs_unread"): "1x19 stale", blind(""): "_x20 0x2"},
+        {"14m": [], "16m": [Alert("RestartLossBlind",
+            "A loss in Deployment shop/api would go unseen, because its logs are not being read.",
+            extra={"reason": "logs_unread"})], "20m": []}),
+    "blind to one exporter of two, or with no pod": Scenario(
+        {blind("json_rpc", "a"): "1x20", blind("", "b"): "0x20",
+         series("restart_loss_blind", workload="off", reason="json_rpc"): "1x20",
+         series("restart_loss_processes", workload="off"): "0x20"},
+        {"20m": []}),
+    "a database and an idle server show no run": Scenario(
+        {blind("no_evidence"): "1x400", series("restart_loss_blind", workload="web", reason="no_access_log"): "1x400",
+         standalone("a"): "1x400"}, {"25h": []}, "4m"),
+    "a sidecar sees no run for a day": Scenario(
+        {blind("no_access_log"): "1x380 stale", blind(""): "_x381 0x19", sidecar("a"): "1x400"},
+        {"23h": [], "25h": [Alert("RestartLossBlind",
+            "A loss in Deployment shop/api may go unseen, because its sidecar has found no run in its logs for a day.",
+            extra={"reason": "no_evidence"})], "26h": []}, "4m"),
+    "a source is down for one exporter of two": Scenario(
+        {source("pods", "a"): "0x6 1", source("pods", "b"): "1x7"},
+        {"4m": [], "6m": [Alert("RestartLossSourceDown",
+            "restart-loss in namespace shop has been unable to use kubernetes (pods) for 5 minutes, "
+            "so losses may be reported late or not at all.", NAMESPACE, {"source": "kubernetes", "name": "pods"})],
+         "7m": []}),
+    "a source is down for several sidecars": Scenario(
+        {source("pods", pod, WORKLOAD): "0x6" for pod in "abc"},
+        {"6m": [Alert("RestartLossSourceDown",
+            "restart-loss in Deployment shop/api has been unable to use kubernetes (pods) for 5 minutes, "
+            "so losses may be reported late or not at all.", WORKLOAD, {"source": "kubernetes", "name": "pods"})]}),
+    "an optional permission, and logs that wait in each rollout": Scenario(
+        {source("jobs", required="false"): "0x9",
+         series("restart_loss_source_up", of=NAMESPACE, source="logs", required="true"): "0 0 1 0 0 1 0 0 1 0"},
+        {"6m": [], "9m": []}),
+    "evidence is shed": Scenario(
+        {series("restart_loss_recent_drops", of=NAMESPACE, reason="runs"): "0 1200000x14 0x9"},
+        {"0m": [], "1m": [Alert("RestartLossEvidenceDropped",
+            "restart-loss in namespace shop dropped 1200000 pieces of evidence (runs), so a loss may go unseen.",
+            NAMESPACE, {"reason": "runs"})], "22m": []}),
+    "long lines, and a gap in a database's log": Scenario(
+        {series("restart_loss_recent_drops", of=NAMESPACE, reason="long_line"): "500x3",
+         series("restart_loss_recent_log_gaps"): "1x3", blind("no_evidence"): "1x3"}, {"3m": []}),
+    "a gap in a log": Scenario(
+        {series("restart_loss_recent_log_gaps"): "0 1x14 0x9", blind(""): "0x25"},
+        {"0m": [], "1m": [Alert("RestartLossEvidenceDropped",
+            "Part of the log of Deployment shop/api could not be read, so a loss may go unseen.",
+            extra={"reason": "log_gap"})], "22m": []}),
+    "the standalone exporter's pod does not come back for a while": Scenario(
+        {standalone("a"): "1 stale", up("a"): "1 stale", standalone("b"): "_x15 1", sidecar("c"): "1x15"},
+        {"10m": [], "12m": [gone("absent", "restart-loss in namespace shop has had no running pod for 10 minutes, "
+            "so no loss in the workloads that it watched can page.")], "15m": []}),
+    "the standalone exporter is uninstalled": Scenario(
+        {standalone("a"): "1 stale"}, {"5h": [gone("absent")], "7h": []}, "4m"),
+    "the standalone exporter crashes again and again": Scenario(
+        {standalone("a"): "1 stale _x18 1", up("a"): "1 0x18 1"},
+        {"9m": [], "13m": [gone("unreachable", "Prometheus has been unable to scrape restart-loss in 1 pod of "
+            "namespace shop for 10 minutes, so a loss there may not page.")], "20m": []}),
+    "sidecars are replaced, and then scaled to zero": Scenario(
+        {name: values for index in range(1, 9) for name, values in {
+            up(f"pod-{index}"): f"_x{2 * index} 0 0 1 1 0 stale",
+            sidecar(f"pod-{index}"): f"_x{2 * index + 2} 1 1 stale"}.items()},
+        {f"{minute}m": [] for minute in range(0, 45, 3)}),
+    "another job's target is down": Scenario({series("up", of=NAMESPACE, job="database"): "0x15"}, {"15m": []}),
+    "a sidecar stops judging": Scenario(
+        {series(JUDGED, "a"): "0x13 840+60x3", series(JUDGED, "b"): "0+60x17"},
+        {"9m": [], "12m": [gone("stalled", "restart-loss in Deployment shop/api answers scrapes and has stopped "
+            "judging, so its figures are stale and a loss may not page.", WORKLOAD)], "14m": []}),
+}
+# fmt: on
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_scenario(name, tmp_path):
+    SCENARIOS[name].run(tmp_path)
+
+
+def test_every_rule_is_seen_to_fire_with_its_words_and_then_to_resolve():
+    covered = [
+        alert.rule
+        for scenario in SCENARIOS.values()
+        if not [*scenario.firing.values()][-1]
+        for alerts in scenario.firing.values()
+        for alert in alerts
+        if alert.says
+    ]
+    assert [rule["alert"] for rule in rules() if rule not in covered] == []
+
+
+def test_promtool_accepts_the_rules():
+    subprocess.run([require("promtool"), "check", "rules", "--lint=all", "--lint-fatal", RULES], check=True)
+
+
+@pytest.mark.parametrize("rule", rules(), ids=lambda rule: rule["alert"])
+def test_a_rule_reads_only_gauges_that_exist_and_links_to_what_exists(rule):
+    gauges = {family.name for family in (*WORKLOAD_METRICS, *EXPORTER_METRICS) if family.type != "counter"}
+    annotations = rule["annotations"]
+    assert set(re.findall(r"restart_loss_\w+", rule["expr"] + annotations["description"])) <= gauges
+
+    assert annotations["runbook_url"] == f"docs/runbooks/{rule['alert']}.md"
+    headings = re.findall(r"^## (.*)", (ROOT / annotations["runbook_url"]).read_text(), re.MULTILINE)
+    assert headings == ["Meaning", "Impact", "Diagnosis", "Mitigation"]
+    assert f"runbooks/{rule['alert']}.md" in (ROOT / "docs/alerts.md").read_text()
+    (uid,) = re.findall(r"/d/([\w-]+)\?", annotations["dashboard_url"])
+    assert (ROOT / f"dashboards/{uid}.json").exists()

@@ -1,0 +1,186 @@
+"""OTLP export, into a collector that the test runs."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+
+from restart_loss.config import Settings
+from restart_loss.evidence import Process, Workload
+from restart_loss.outputs.metrics import Metrics
+from restart_loss.recording import read_recording
+from restart_loss.service import telemetry
+from restart_loss.service.core import Core
+from tests.programs import ROOT, wait_for
+from tests.replaying import load, replay
+
+RECORDING = ROOT / "tests/recordings/incidents/four-outcomes.jsonl.gz"
+API = SimpleNamespace(namespace="watcher")
+
+
+@pytest.fixture(autouse=True)
+def no_variables(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("OTEL_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setattr(telemetry, "LONGEST_FLUSH", 30)  # A busy machine is slow.
+
+
+@pytest.fixture
+def collector(monkeypatch):
+    got = SimpleNamespace(metrics=[], logs=[], headers=[], status=200)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            got.headers.append(self.headers["x-key"])
+            if self.path == "/v1/metrics":
+                got.metrics.extend(ExportMetricsServiceRequest.FromString(body).resource_metrics)
+            else:
+                got.logs.extend(ExportLogsServiceRequest.FromString(body).resource_logs)
+            self.send_response(got.status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        yield got
+        server.shutdown()
+
+
+def texts(holder):
+    return {pair.key: pair.value.string_value for pair in holder.attributes}
+
+
+def points(resource_metrics):
+    return {
+        (metric.name, frozenset(texts(point).items())): point.as_double
+        for metric in resource_metrics.scope_metrics[0].metrics
+        for point in getattr(metric, metric.WhichOneof("data")).data_points
+    }
+
+
+def judge_the_recording(pipeline):
+    for record in read_recording(RECORDING, pytest.fail):
+        pipeline.tick(record.seen_at)
+        pipeline.feed(record)
+    for second in range(120):
+        pipeline.tick(record.seen_at + second)
+    pipeline.docket.report(everything=True)
+
+
+def stop(core, part):
+    core.stopping.set()
+    part.stop()
+
+
+def problems(core):
+    core.drain()
+    return {s.name: s.problem for s in core.pipeline.health.sources.values() if s.source == "telemetry" and not s.up}
+
+
+def test_the_scrapes_metrics_and_each_verdict_arrive(collector, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "x-key=open-sesame")
+    monkeypatch.setenv("OTEL_RESOURCE_ATTRIBUTES", "team=jobs")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", "delta")
+    core = Core(Settings())
+    part = telemetry.make(core, None, API)
+    judge_the_recording(core.pipeline)
+    stop(core, part)
+
+    scraped = {
+        (s.name, frozenset(({"namespace": "watcher"} | {k: v for k, v in s.labels.items() if v}).items())): s.value
+        for family in Metrics(core.pipeline.docket, core.pipeline.health).collect()
+        for s in family.samples
+    }
+    assert points(collector.metrics[-1]) == pytest.approx(scraped)
+    sums = {m.name: m.sum for m in collector.metrics[-1].scope_metrics[0].metrics if m.HasField("sum")}
+    assert sums.keys() == {name for name, _ in scraped if name.endswith("_total")}
+    assert {(total.is_monotonic, total.aggregation_temporality) for total in sums.values()} == {(True, 2)}
+
+    records = [record for batch in collector.logs for record in batch.scope_logs[0].log_records]
+    told = {texts(r)["restart_loss.verdict.id"]: texts(r)["restart_loss.verdict.outcome"] for r in records}
+    assert told == {run["id"]: run["outcome"] for run in replay(load(RECORDING))["runs"]}
+    assert {record.severity_text for record in records} == {"WARN", "INFO"}
+    assert {record.event_name for record in records} == {"restart_loss.verdict"}
+
+    resource = texts(collector.metrics[-1].resource)
+    assert resource == texts(collector.logs[0].resource)
+    assert (resource["service.name"], resource["team"]) == ("restart-loss", "jobs")
+    assert resource["service.instance.id"]
+    assert set(collector.headers) == {"open-sesame"}
+
+
+def test_no_series_is_merged_away_in_a_large_cluster(collector):
+    core = Core(Settings())
+    part = telemetry.make(core, None, API)
+    workloads = [Workload("shop", "Deployment", f"app-{index}") for index in range(200)]
+    core.pipeline.docket.add(Process(w, 0, w.name, w.name, w.name, "app", 0) for w in workloads)
+    core.pipeline.docket.report(everything=True)
+    stop(core, part)
+    assert sum(name == "restart_loss_deaths_total" for name, _ in points(collector.metrics[-1])) == 200 * 12
+
+
+def test_a_refusal_shows_as_a_source_that_is_down_until_it_ends(collector, monkeypatch):
+    monkeypatch.setenv("OTEL_METRIC_EXPORT_INTERVAL", "20")
+    collector.status = 401
+    core = Core(Settings())
+    part = telemetry.make(core, None, API)
+    assert "headers" in wait_for(lambda: problems(core), "the refusal")["metrics"]
+    collector.status = 200
+    wait_for(lambda: not problems(core), "the recovery")
+    stop(core, part)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "fix"),
+    [
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc", "http/protobuf"),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", "collector:4318", "a URL such as"),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://[::1", "a URL such as"),
+        ("OTEL_METRIC_EXPORT_INTERVAL", "0", "intervals"),
+    ],
+)
+def test_a_bad_variable_names_its_fix_and_stops_nothing(name, value, fix, collector, monkeypatch):
+    monkeypatch.setenv(name, value)
+    core = Core(Settings())
+    part = telemetry.make(core, None, API)
+    assert fix in problems(core)["metrics"]
+    stop(core, part)
+    assert not collector.metrics
+
+
+def test_the_standard_switches_turn_it_off(collector, monkeypatch):
+    monkeypatch.setenv("OTEL_LOGS_EXPORTER", "none")
+    core = Core(Settings())
+    part = telemetry.make(core, None, API)
+    judge_the_recording(core.pipeline)
+    stop(core, part)
+    assert (bool(collector.metrics), collector.logs) == (True, [])
+    monkeypatch.setenv("OTEL_SDK_DISABLED", "true")
+    assert telemetry.make(core, None, API) is None
+
+
+def run_python(code, **variables):
+    start = "import sys; from restart_loss.config import Settings; from restart_loss.service import core, telemetry; "
+    start += "part = telemetry.make(core.Core(Settings()), None, None); "
+    subprocess.run([sys.executable, "-c", start + code], env=os.environ | variables, check=True, timeout=120)
+
+
+def test_without_the_variables_the_sdk_is_not_imported():
+    run_python("assert part is None and 'opentelemetry.sdk' not in sys.modules")
+
+
+def test_a_collector_that_never_answers_does_not_hold_up_the_exit():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        endpoint = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        run_python("part.stop()", OTEL_EXPORTER_OTLP_ENDPOINT=endpoint, OTEL_EXPORTER_OTLP_TIMEOUT="3600000")
