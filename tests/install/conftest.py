@@ -1,0 +1,10 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_from_outside(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("RESTART_LOSS_", "KUBERNETES_SERVICE_")):
+            monkeypatch.delenv(name)
