@@ -138,3 +138,17 @@ def test_the_command_needs_only_a_url_as_an_application_writes_it(restored):
     assert result["preset"] == "adk"
     assert result["runs"][0].keys() >= {"id", "state", "last_checkpoint_at", "tools"}
     assert [run["id"] for run in result["runs"]][:2] == ["completed-slow", "completed-nul"]
+
+
+@pytest.mark.parametrize("dump", ["adk_v1_sqlite", "adk_cli_sqlite"])
+def test_adk_on_sqlite_with_either_service(dump, restored):
+    """Both were written by tests/cluster/agents/on_adk.py on google-adk 2.17.1."""
+    url, just_after = restored(dump), 1798172710
+    assert {name: (run["state"], run["tools"]) for name, run in runs_in(url).items()} == {
+        "completed": ("finished", ["lookup_order", "send_email", "update_crm"]),
+        "killed": ("open", ["lookup_order", "send_email"]),
+    }
+    with tracker_of(url) as tracker:
+        tracker.poll(just_after)
+        with tracker.preset.db.reading():
+            assert [len(tracker.preset.active(since)) for since in (just_after, just_after + 600)] == [2, 0]

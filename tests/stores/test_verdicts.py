@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from restart_loss.evidence import Workload
 from restart_loss.sources.stores.values import naive_utc
 from tests.judge.scene import T0
 from tests.stores.databases import execute
+from tests.stores.polling import tracker_of
 from tests.stores.stage import A, B, C, Stage
 
 
@@ -226,3 +228,45 @@ def test_a_new_start_in_the_row_is_redone(mapped):
     write(30, f"UPDATE jobs SET started_at = {ms(30)}, checkpoint_at = NULL, step = 0, tools = 'charge'")
     verdict = stage.verdict(50)
     assert (verdict.outcome, verdict.repeated_tools) == ("redone", ("charge",))
+
+
+def test_a_row_that_names_another_pod_is_resumed_there(stack, sqlite_url):
+    execute(sqlite_url, f"{JOBS}; ALTER TABLE jobs ADD pod TEXT")
+    stage = Stage(stack, sqlite_url, pods=(A, B), table="jobs").until(10)
+    execute(sqlite_url, f"INSERT INTO jobs VALUES ('j', 'running', {ms(9)}, {ms(10)}, 4, 'charge', '{A}')")
+    assert stage.replaces(20, A, C).verdicts(100) == {"j": "stranded"}
+    execute(sqlite_url, f"UPDATE jobs SET pod = '{B}'")
+    assert stage.verdicts(110) == {"j": "resumed"}
+    execute(sqlite_url, f"UPDATE jobs SET checkpoint_at = {ms(110)}")
+    assert stage.verdicts(130) == {"j": "resumed"}
+
+
+def test_a_shared_store_gives_each_run_to_the_workload_of_its_pod(stack, sqlite_url):
+    worker = Workload("shop", "Deployment", "worker")
+    execute(sqlite_url, f"{JOBS}; ALTER TABLE jobs ADD pod TEXT")
+    stage = Stage(stack, sqlite_url, table="jobs").starts(0, "worker-0", workload=worker).until(10)
+    execute(sqlite_url, f"INSERT INTO jobs VALUES ('j', 'running', {ms(9)}, NULL, NULL, NULL, 'worker-0')")
+    assert (stage.report(20).open_runs, stage.report(20, worker).open_runs) == (0, 1)
+    assert stage.replaces(20, A, B).verdicts(100) == {}
+    execute(sqlite_url, "DELETE FROM jobs")
+    assert stage.report(110, worker).open_runs == 0
+
+
+def test_a_row_waits_for_its_pod_to_be_seen(stack, sqlite_url):
+    execute(sqlite_url, f"{JOBS}; ALTER TABLE jobs ADD pod TEXT")
+    stage = Stage(stack, sqlite_url, table="jobs").until(10)
+    execute(sqlite_url, f"INSERT INTO jobs VALUES ('j', 'running', {ms(16)}, NULL, NULL, NULL, '{B}')")
+    assert stage.starts(16, B).replaces(30, B, C).verdicts(100) == {"j": "lost/inferred"}
+
+
+def test_many_paused_runs_are_looked_at_in_turns(stack, sqlite_url):
+    numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 700)"
+    execute(
+        sqlite_url, f"{JOBS}; {numbers} INSERT INTO jobs (id, status, started_at) SELECT i, 'paused', {ms(0)} FROM n"
+    )
+    tracker = stack.enter_context(tracker_of(sqlite_url, table="jobs"))
+    tracker.poll(T0)
+    assert not tracker.poll(T0 + 86400).runs
+    execute(sqlite_url, "DELETE FROM jobs")
+    ended = [len(tracker.poll(T0 + 86400 + later).runs) for later in (5, 10)]
+    assert ended == [350, 350]

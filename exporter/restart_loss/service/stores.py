@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextlib import suppress
 
 from restart_loss.config.stores import StoreSettings
 from restart_loss.errors import UserError
@@ -56,6 +57,9 @@ class Stores:
             feed.run(self._stopping)
 
     def _bind(self, settings: StoreSettings) -> Workload:
+        if own := self._core.pipeline.docket.only:
+            with suppress(UserError):
+                return bound_workload(settings, [own])  # A sidecar also watches the rest of its group.
         with self._core.lock:
             watched = {pod.workload for pod in self._core.pipeline.directory.pods() if pod.instances}
             remembered = set(self._core.pipeline.docket.workloads)

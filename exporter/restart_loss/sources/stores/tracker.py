@@ -16,7 +16,9 @@ FIRST_POLL_RUNS = 1000
 LATEST_MOMENTS = 100
 FUTURE = 60.0  # Further ahead than this is not the usual difference between clocks.
 OLD_NEWS = 900.0
-FOLLOWED_FOR = 6 * 3600.0
+OPEN_FOLLOWED_FOR = 6 * 3600.0
+PAUSED_FOLLOWED_FOR = 72 * 3600.0
+PAUSED_OF_A_POLL = 500  # More than these are looked at in turns.
 
 NEEDS_ZONE = "the store's times have no zone: set `timezone` to the one that the application runs in, such as UTC"
 
@@ -27,6 +29,8 @@ class _Known(NamedTuple):
     content: int
     openings: frozenset[Moment]
     last_at: float
+    start: Moment | None
+    taken_over_at: float
 
 
 @dataclass
@@ -46,6 +50,7 @@ class Tracker:
         self.preset = preset
         self.open_before = open_before
         self._since: float | None = None
+        self._polls = 0
         self._known: dict[Key, _Known] = {}
         self._followed: dict[Key, float] = {}  # Until when.
         self._active: Versions = {}
@@ -56,7 +61,7 @@ class Tracker:
         preset = self.preset
         with preset.db.reading():
             # Versions are taken first, so that a change during the poll is seen by the next.
-            active, versions = preset.active(self._since), preset.versions(list(self._followed))
+            active, versions = preset.active(self._since), preset.versions(self._to_check())
             due = dict.fromkeys([*_differing(active, self._active), *_differing(versions, self._versions)])
             recalled = preset.keys_of(self.open_before) if self._since is None and self.open_before else []
             if self._since is None:
@@ -67,7 +72,8 @@ class Tracker:
             raise UserError(NEEDS_ZONE)
 
         changes = Changes(self._since)
-        self._since, self._active, self._versions = now, active, versions
+        self._since, self._active, self._polls = now, active, self._polls + 1
+        self._versions = {key: v for key, v in {**self._versions, **versions}.items() if key in self._followed}
         self._followed |= dict.fromkeys(recalled, now)
         holders = {self._known[key].id: key for key in self._followed if key in self._known}
         for key in due:
@@ -87,33 +93,29 @@ class Tracker:
         changes.unfollowed = self._forget(now)
         return changes
 
+    def _to_check(self) -> list[Key]:
+        paused = [key for key in self._followed if self._known[key].state == "paused"]
+        turns = len(paused) // PAUSED_OF_A_POLL + 1
+        return [*self._followed.keys() - paused, *paused[self._polls % turns :: turns]]
+
     def _take(self, key: Key, run: Run, holders: dict[str, Key], changes: Changes, now: float) -> None:
         before = self._known.pop(key, None)
-        closed = not run.moments or run.moments[-1].kind in CLOSINGS
         # Two users' sessions may have one id, and must not read as one run that keeps starting again.
         if before and key in self._followed:
             run = replace(run, id=before.id)
         elif holders.get(run.id, key) != key:
             run = replace(run, id="/".join(key)[-MAX_ID_LENGTH:])
-        openings = frozenset(m if m.dated else replace(m, at=None) for m in run.moments if m.kind in OPENINGS)
-        last_at = run.last_time() or now
-        self._known[key] = _Known(run.id, run.state, hash(run), openings, last_at)
-        if closed:
+        known = self._known[key] = _know(run, before, now)
+        changed = before is None or before.content != known.content
+        if _is_closed(run):
             self._followed.pop(key, None)
-        elif not before or before.content != hash(run):
+        elif changed or key not in self._followed:
+            span = PAUSED_FOLLOWED_FOR if run.state == "paused" else OPEN_FOLLOWED_FOR
             self._followed.pop(key, None)
-            self._followed[key] = (last_at if changes.since is None else now) + FOLLOWED_FOR
+            self._followed[key] = (known.last_at if changes.since is None else now) + span
             holders[run.id] = key
-        elif run.state == "open" and key in self._active:
-            self._followed.setdefault(key, now)
-        if not run.moments or (before and before.content == hash(run)):
-            return
-        moments = run.moments
-        if closed and not before and (last_at < now - OLD_NEWS or not moments[0].dated):
-            moments = moments[-1:]
-        elif before and before.state != "open" and not closed and run.state == "open" and openings <= before.openings:
-            moments = _resumed(moments, before.last_at, now)
-        changes.runs.append(replace(run, moments=_shortened(moments)))
+        if changed and run.moments:
+            changes.runs.append(replace(run, moments=_shortened(_news(run, known, before, now))))
 
     def _forget(self, now: float) -> int:
         """Returns how many unfinished runs had to make room."""
@@ -146,12 +148,38 @@ def _differing(versions: Versions, before: Versions) -> Iterator[Key]:
     return (key for key, version in versions.items() if version is None or version != before.get(key))
 
 
-def _resumed(moments: tuple[Moment, ...], stopped_at: float, now: float) -> tuple[Moment, ...]:
-    """For a run that is open again, where the rows keep no trace of the change."""
+def _is_closed(run: Run) -> bool:
+    return not run.moments or run.moments[-1].kind in CLOSINGS
+
+
+def _know(run: Run, before: _Known | None, now: float) -> _Known:
+    openings = frozenset(m if m.dated else replace(m, at=None) for m in run.moments if m.kind in OPENINGS)
+    start, taken_over_at = run.turn[0] if run.moments else None, 0.0
+    if before and before.start and start and start.dated and start.at == before.start.at:
+        taken_over_at = before.last_at if start.pod and start.pod != before.start.pod else before.taken_over_at
+    return _Known(run.id, run.state, hash(run), openings, run.last_time() or now, start, taken_over_at)
+
+
+def _news(run: Run, known: _Known, before: _Known | None, now: float) -> tuple[Moment, ...]:
+    """The moments to tell, with what only the difference between two polls shows."""
+    # A row that is overwritten names its new pod for the earlier moments too.
+    moments = tuple(
+        replace(m, pod=None) if m.dated and (m.at or now) <= known.taken_over_at else m for m in run.moments
+    )
+    if before is None:
+        is_history = _is_closed(run) and (known.last_at < now - OLD_NEWS or not moments[0].dated)
+        return moments[-1:] if is_history else moments
+    reopened = before.state != "open" and known.openings <= before.openings
+    if run.state == "open" and not _is_closed(run) and (reopened or known.taken_over_at > before.taken_over_at):
+        return _resumed(moments, before.last_at, run.moments[-1].pod, now)
+    return moments
+
+
+def _resumed(moments: tuple[Moment, ...], stopped_at: float, pod: str | None, now: float) -> tuple[Moment, ...]:
     for index, moment in enumerate(moments):
         if moment.dated and moment.at and moment.at > stopped_at:
             return *moments[:index], Moment("resumed", moment.at - INSTANT, pod=moment.pod), *moments[index:]
-    return *moments, Moment("resumed", now, pod=moments[-1].pod)
+    return *moments, Moment("resumed", now, pod=pod)
 
 
 def _shortened(moments: tuple[Moment, ...]) -> tuple[Moment, ...]:

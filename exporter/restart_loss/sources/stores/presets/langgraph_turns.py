@@ -54,7 +54,7 @@ class Write(NamedTuple):
 def id_at(time: float) -> str:
     """The least checkpoint id of a time."""
     steps = int(time * 1e7) + UUID_EPOCH
-    return str(UUID(int=steps >> 12 << 80 | 6 << 76 | (steps & 0xFFF) << 64))
+    return str(UUID(int=steps >> 12 << 80 | 6 << 76 | (steps & 0xFFF) << 64 | 1 << 63))
 
 
 def unpack(encoding: str | None, data: Any, depth: int = 0) -> Any:
@@ -110,7 +110,7 @@ def moments_of(
         if latest and stopped and any(write.channel == "__resume__" for write in writes.get(root.id, ())):
             moments.append(undated("resumed", last.at, step=step))  # Writes name neither time nor pod.
     elif latest and state != "finished":
-        moments.append(undated(state, last.at, pod=last.pod, step=step))
+        moments.append(undated(state, last.at, step=step))
     else:
         moments.append(Moment(state, last.at, pod=last.pod))
     return state, moments
