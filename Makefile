@@ -21,7 +21,7 @@ cluster-test: .venv/dev
 	$(BIN)/pytest -q -m disruptive --durations 5 tests/cluster
 
 bench: .venv/dev
-	$(BIN)/python -m benchmarks.simulator
+	$(BIN)/python -m benchmarks; costs=$$?; $(BIN)/python -m benchmarks.simulator && exit $$costs
 
 generate: .venv/dev
 	$(BIN)/python -m alerts.generate

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple, cast
 
+import msgspec
+
 from restart_loss.evidence import Carry, Counter, Evidence, Fact, Sighting, Tally, Verdict, Workload
 from restart_loss.judge.case import Case
 from restart_loss.judge.not_founds import Explained
@@ -19,7 +21,7 @@ class Entry(NamedTuple):
     evidence: tuple[Evidence, ...]
 
 
-class OpenRun(NamedTuple):
+class OpenRun(msgspec.Struct, frozen=True, gc=False):
     workload: Workload
     process: str
     saved_at: float

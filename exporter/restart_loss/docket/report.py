@@ -16,6 +16,7 @@ from restart_loss.judge.policy import ABANDONED_AFTER, HOUR, RECENT, Policy
 from restart_loss.judge.spans import united, without
 
 Labels = tuple[str, ...]
+NEVER = -inf
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,9 +114,9 @@ def _measure(file: CaseFile) -> None:
             workload=latest.workload,
             process=latest.process,
             # The wait of a pause is no lag.
-            saved_at=max([standing.saved_at, *(s.at for s in sightings if s.kind == "resumed")]),
+            saved_at=max(standing.saved_at, standing.resumed_at),
             progressed_at=latest.at if nature == "work" else max(seen.last for seen in sightings),
-            durable_until=inf if standing.is_durable(inf) else (saved.about.ttl or inf) if saved else -inf,
+            durable_until=inf if standing.is_durable(inf) else (saved.about.ttl or inf) if saved else NEVER,
             unsaved_steps=None if standing.step is None or saved_step is None else max(standing.step - saved_step, 0),
             paused=standing.pause is not None,
             shows_checkpoints=latest.source in ("events", "store"),

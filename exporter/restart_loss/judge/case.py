@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any, TypeVar
 
+from msgspec.structs import force_setattr
+
 from restart_loss.evidence import Death, Evidence, Fact, Gap, Process, Sighting, Verdict, Workload
 
 F = TypeVar("F", bound=Fact)
@@ -77,6 +79,10 @@ class Case:
         """Takes a sighting that names its run. Returns whether that changed anything."""
         run, kind = seen.run, seen.kind
         sightings = self.runs.get(run)
+        if sightings:
+            # Each line brings its own copy of the id, which is half the size of a sighting.
+            run = sightings[0].run
+            force_setattr(seen, "run", run)
         first = sightings is None
         if sightings is None:
             self.runs[run] = [seen]

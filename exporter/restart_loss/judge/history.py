@@ -47,6 +47,7 @@ class Standing(msgspec.Struct, gc=False):
     checkpoint: Sighting | None = None  # The last one that outlives the process.
     pause: Sighting | None = None
     turn_began_at: float = 0.0
+    resumed_at: float = 0.0
     step: int | None = None
 
     def is_durable(self, time: float) -> bool:
@@ -67,6 +68,8 @@ def standing_after(sightings: Sequence[Sighting]) -> Standing:
     now = Standing(turn_began_at=sightings[0].at if sightings else 0.0)
     for seen in sightings:
         kind = seen.kind
+        if kind == "alive":
+            continue
         if kind in CLOSINGS:
             now.closing = seen
         elif kind in OPENINGS:
@@ -79,6 +82,8 @@ def standing_after(sightings: Sequence[Sighting]) -> Standing:
                 elif now.start is None or now.start.source == seen.source:
                     now.checkpoint = now.step = None
                 now.start = seen
+            else:
+                now.resumed_at = seen.at
             now.closing = now.pause = None
             now.latest = seen
         elif kind in PROGRESS and not now.closing:

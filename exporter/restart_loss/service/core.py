@@ -1,5 +1,6 @@
 """Runs a pipeline against the real clock, on the main thread, until a signal comes."""
 
+import gc
 import logging
 import queue
 import signal
@@ -30,6 +31,8 @@ class Part(Protocol):
 
 class Core:
     def __init__(self, settings: Settings) -> None:
+        # Evidence holds no cycles, so frequent collections would only walk over it again and again.
+        gc.set_threshold(20_000, 20, 20)
         self.settings = settings
         self.started_at = time.time()
         self.pipeline = Pipeline(settings)

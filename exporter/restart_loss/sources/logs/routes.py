@@ -75,7 +75,7 @@ class Routes:
 
 def path_of(target: str) -> str:
     """Without scheme, host, query and fragment."""
-    path = target.partition("?")[0].partition("#")[0]
+    path = target.partition("?")[0].partition("#")[0] if "?" in target or "#" in target else target
     if not path.startswith("/") and "://" in path:
         return "/" + path.partition("://")[2].partition("/")[2]
     return path

@@ -63,7 +63,8 @@ class Scanner:
                     self._read_message(*whole, None)
                 if taken:
                     continue
-            self._read(text.strip(), at)
+            if not (text.startswith(events.OPENING) and events.read_plain(stream, text, at)):
+                self._read(text.strip(), at)
         if not stream.logs_requests and self.waiting:
             stream.logs_requests = b" HTTP/1." in data
 

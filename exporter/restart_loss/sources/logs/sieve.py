@@ -6,7 +6,7 @@ from typing import Any
 
 # The follower has cut its lines already, and what it kept must not be counted again.
 _STAMP_ROOM = 64
-BUSY_BYTES = 32 * 2**20
+BUSY_BYTES = 2 * 2**20
 _LARGE_BUFFER = 4096
 
 

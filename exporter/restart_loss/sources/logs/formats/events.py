@@ -1,12 +1,17 @@
 """Event lines: `{"restart_loss": "started", "run": "job_abc123"}`."""
 
+from functools import lru_cache
 from math import isfinite
+from typing import Annotated, Literal
+
+import msgspec
 
 from restart_loss.evidence import MAX_ID_LENGTH, NO_PARTICULARS, Particulars, SightingKind
 from restart_loss.sources.logs.stream import Stream
 from restart_loss.sources.logs.text import Fields, is_logger_prefix, json_fields, whole_number
 
 NEEDLE = b"restart_loss"
+OPENING = '{"restart_loss"'
 MAX_INPUT_LENGTH = 1024
 
 _KINDS: dict[str, SightingKind] = {
@@ -14,6 +19,30 @@ _KINDS: dict[str, SightingKind] = {
 }
 # Where JSON loggers put a call's own fields. Other objects, such as a request's query, may hold a caller's text.
 _WRAPPERS = ("extra", "fields", "attributes", "context", "data", "record", "message", "msg", "event", "jsonPayload")
+
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)] | None
+_shared_particulars = lru_cache(maxsize=256)(Particulars)  # Most runs of a workload have the same.
+
+
+class _Plain(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    restart_loss: Literal["step", "checkpoint", "paused", "finished"]
+    run: Annotated[str, msgspec.Meta(min_length=1)]
+    step: _Count = None
+    tokens: _Count = None
+    pid: _Count = None
+
+
+_decode_plain = msgspec.json.Decoder(_Plain).decode
+
+
+def read_plain(stream: Stream, text: str, at: float) -> bool:
+    """A short cut for the commonest lines, which have nothing to convert. Any other is left to `read_fields`."""
+    try:
+        line = _decode_plain(text)
+    except (ValueError, RecursionError):
+        return False
+    stream.see(at, line.run, _KINDS[line.restart_loss], "events", line.pid, line.step, line.tokens)
+    return True
 
 
 def read_fields(stream: Stream, fields: Fields, at: float, depth: int = 0) -> bool:
@@ -66,7 +95,7 @@ def read_text(stream: Stream, text: str, at: float) -> bool:
 def _particulars(kind: SightingKind, fields: Fields) -> Particulars:
     get = fields.get
     if kind == "started" or kind == "resumed":
-        return Particulars(
+        return _shared_particulars(
             workflow=_text(get("workflow")),
             parent=_text(get("parent")),
             replay_of=_text(get("replay_of")),
@@ -74,9 +103,9 @@ def _particulars(kind: SightingKind, fields: Fields) -> Particulars:
             effects_reported=get("effects") == "reported",
         )
     if kind == "effect":
-        return Particulars(tool=_text(get("tool")), idempotency_key=_text(get("idempotency_key")))
+        return _shared_particulars(tool=_text(get("tool")), idempotency_key=_text(get("idempotency_key")))
     if kind == "checkpoint":
-        return Particulars(session_scope=get("scope") == "session", ttl=_time(get("ttl")))
+        return _shared_particulars(session_scope=get("scope") == "session", ttl=_time(get("ttl")))
     return NO_PARTICULARS
 
 

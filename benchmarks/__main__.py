@@ -1,0 +1,12 @@
+"""`python -m benchmarks [NAME...]`: the cost benchmarks that need no cluster."""
+
+import sys
+
+from benchmarks import lines, scale, watch_events
+from benchmarks.measure import print_rows
+
+BENCHMARKS = {"lines": lines.rows, "watch_events": watch_events.rows, "scale": scale.rows}
+
+if unknown := [name for name in sys.argv[1:] if name not in BENCHMARKS]:
+    sys.exit(f"there is no benchmark {unknown[0]}: choose from {', '.join(BENCHMARKS)}")
+sys.exit(0 if print_rows(row for name in sys.argv[1:] or BENCHMARKS for row in BENCHMARKS[name]()) else 1)

@@ -1,0 +1,45 @@
+"""Pod watch events through the pipeline, beside the official client's `Watch` with its models."""
+
+import time
+from collections.abc import Iterator
+
+import msgspec
+
+from benchmarks import load
+from benchmarks.exporter import running_exporter
+from benchmarks.measure import Row, cpu_seconds
+from restart_loss.records import WatchEvent
+
+PODS, WORKLOADS, UPDATES = 500, 50, 10
+PEER_EVENTS = 1000
+
+
+class _Line(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+def _exporter_rate(lines: list[bytes]) -> float:
+    decode, now = msgspec.json.Decoder(_Line).decode, time.time()
+    with running_exporter() as exporter:
+        events = (WatchEvent(now, "pods", line.type, line.object) for line in map(decode, lines))
+        seconds = cpu_seconds(lambda: exporter.read(events))
+        if sum(report.processes for report in exporter.core.pipeline.docket.reports.values()) != PODS:
+            raise RuntimeError("the exporter missed pods")
+    return len(lines) / seconds
+
+
+def _client_rate(lines: list[bytes]) -> float:
+    from kubernetes import watch
+
+    watcher = watch.Watch()
+    watcher.unmarshal_event(lines[0].decode(), "V1Pod")  # The first call builds the models.
+    return len(lines) / cpu_seconds(lambda: [watcher.unmarshal_event(line.decode(), "V1Pod")["type"] for line in lines])
+
+
+def rows() -> Iterator[Row]:
+    events = [load.pod_event(pod, WORKLOADS, 0, version) for version in range(1, UPDATES + 1) for pod in range(PODS)]
+    lines = [msgspec.json.encode(_Line(event.type, event.object)) for event in events]
+    ours, peer = max(_exporter_rate(lines) for _ in range(3)), max(_client_rate(lines[:PEER_EVENTS]) for _ in range(3))
+    measured = f"{ours / peer:.1f} times the client ({ours:,.0f} and {peer:,.0f} events per CPU second)"
+    yield Row("Pod watch events", measured, "at least 10 times", ours / peer >= 10)
