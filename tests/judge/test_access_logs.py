@@ -81,6 +81,10 @@ class TestSharedState:
         scene = two_pods().answers(1, "a", "j0", 200).answers(2, "b", "j0", 204).answers(5, "a", "j1", 200)
         assert scene.replaces(10, "a", "c").answers(12, "c", "j1", 404).verdicts(200) == {}
 
+    def test_an_id_needs_no_digit_to_show_it(self):
+        scene = two_pods().answers(1, "a", "job_one", 200).answers(2, "b", "job_one", 200).answers(5, "a", "j1", 200)
+        assert scene.replaces(10, "a", "c").answers(12, "c", "j1", 404).verdicts(200) == {}
+
     def test_a_static_path_shows_none(self):
         scene = two_pods().answers(1, "a", "summary", 200).answers(2, "b", "summary", 200).answers(5, "a", "j1", 200)
         assert scene.replaces(10, "a", "c").answers(12, "b", "j1", 404).verdicts(13)["j1"] == "lost/confirmed"

@@ -77,9 +77,15 @@ def work_lost(stake: Stake, *, from_checkpoint: bool) -> WorkLost:
     steps = None
     if standing.step is not None and saved_step is not None:
         steps = max(standing.step - saved_step, 0)
-    elif unsaved:
+    elif any(seen.source != "store" for seen in unsaved):  # A poll sees only some of the steps.
         steps = len(unsaved)
-    counts_tokens = any(seen.tokens is not None for seen in stake.before)
+    counts_tokens = any(seen.tokens is not None and seen.kind == "step" for seen in stake.before)
+    if steps is None and saved is None:
+        # A store shows steps only as checkpoints, which a run that begins again leaves behind.
+        unsaved = [s for s in stake.before if s.kind == "checkpoint" and s.source == "store" and s.at >= origin.at]
+        numbers = [max(seen.step, 0) for seen in unsaved if seen.step is not None]
+        steps = numbers[-1] - numbers[0] if len(numbers) > 1 else None
+        counts_tokens = any(seen.tokens is not None for seen in unsaved)
     stopped_at = standing.pause.at if standing.pause else stake.death.at
     return WorkLost(
         seconds=round(max(stopped_at - origin.at, 0.0), 3),

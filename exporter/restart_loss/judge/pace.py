@@ -1,19 +1,21 @@
 """Learns how long a workload's healthy runs go between steps, and between checkpoints."""
 
 import heapq
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from math import ceil
 
-from restart_loss.evidence import Sighting, Workload
+from restart_loss.evidence import Death, Sighting, Workload
 from restart_loss.judge.case import Case
 from restart_loss.judge.history import is_work
-from restart_loss.judge.policy import ABANDONED_AFTER
+from restart_loss.judge.policy import ABANDONED_AFTER, SLACK
 
 SAMPLED_RUNS = 200
 FEWEST_SAMPLES = 20
 QUANTILE = 0.99
 HEADROOM = 1.5
+ONE_WRITE = 0.001  # Sightings this close tell of one event, such as a checkpoint and the calls in it.
 
 
 def declared_interval(case: Case, workload: Workload) -> float | None:
@@ -35,7 +37,14 @@ def save_intervals(sightings: Sequence[Sighting]) -> list[float]:
 
 
 def sample_of_runs(case: Case) -> list[list[Sighting]]:
-    busy = (sightings for sightings in case.runs.values() if len(sightings) > 1)
+    """Where no owner is recorded, the wait after a death would pass for one long step."""
+    deaths = sorted(death.at for death in case.facts(Death))
+
+    def may_have_waited(sightings: list[Sighting]) -> bool:
+        spans_a_death = bisect(deaths, sightings[0].at - SLACK) < bisect(deaths, sightings[-1].at)
+        return spans_a_death and any(not seen.process for seen in sightings)
+
+    busy = (sightings for sightings in case.runs.values() if len(sightings) > 1 and not may_have_waited(sightings))
     return heapq.nlargest(SAMPLED_RUNS, busy, key=lambda sightings: (sightings[-1].at, sightings[-1].run))
 
 
@@ -49,5 +58,5 @@ def _neighbours(sightings: list[Sighting]) -> Iterator[tuple[Sighting, Sighting]
     """Pairs with nothing but work between them: no pause, no end and no change of process."""
     for a, b in pairwise(sightings):
         waited = a.kind in ("paused", "finished") or b.kind in ("started", "resumed")
-        if not waited and a.process == b.process and b.at > a.at:
+        if not waited and a.process == b.process and b.at > a.at + ONE_WRITE:
             yield a, b

@@ -13,13 +13,17 @@ class Answer(NamedTuple):
     second: Sighting
 
 
+def may_be_a_fixed_path(run: str) -> bool:
+    """Every replica answers for /exports/formats, so a plain word shows nothing unless it was seen to start."""
+    return run.isalpha() and run.islower()
+
+
 def answers_for_others(sightings: Sequence[Sighting]) -> Iterator[Answer]:
     # Some servers answer any DELETE with success, so one that follows a not-found shows nothing.
     missed = any(seen.kind == "not_found" for seen in sightings[: _first_ending(sightings)])
     known = [s for s in sightings if s.process and s.kind != "not_found" and not (missed and s.kind == "ended")]
     starters = {seen.process for seen in known if seen.kind == "started"}
-    # Every replica answers for /jobs/summary, so an id has to look like one or be seen to start.
-    if not known or not (starters or any(character.isdigit() for character in known[0].run)):
+    if not known or (may_be_a_fixed_path(known[0].run) and not starters):
         return
     origin = next((seen for seen in known if seen.kind == "started"), known[0])
     for seen in known:
@@ -64,7 +68,7 @@ def _outlived_a_lone_worker(case: Case, process: str) -> bool:
     return bool(times) and any(
         seen.kind == "alive" and seen.process == process and seen.at < time < seen.last
         for run in case.runs_in.get(process, ())
-        if any(character.isdigit() for character in run)
+        if not may_be_a_fixed_path(run)
         for seen in case.runs[run]
         for time in times
     )

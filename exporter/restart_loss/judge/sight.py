@@ -51,7 +51,7 @@ def traits_of(seen: Sighting) -> Iterator[HintKind]:
         yield "shows_work"
     if seen.source == "events":
         yield "shows_events"
-    if seen.kind == "step":
+    if seen.kind == "step" and (seen.step is not None or seen.source != "store"):
         yield "shows_steps"
     elif seen.kind == "checkpoint":
         yield "shows_session_checkpoints" if seen.about.session_scope else "shows_durable_checkpoints"

@@ -40,7 +40,9 @@ def stakes_of(inquiry: Inquiry, run: str) -> Iterator[Stake]:
     nature = nature_of(sightings)
     life = signs_of_life(sightings, nature)
     owners = {seen.process for seen in life if seen.process}
-    if owners:
+    if owners and life[-1].source == "store" and any(s.kind == "resumed" and not s.process for s in life):
+        yield from _owned_until_resumed(inquiry, sightings, life)
+    elif owners:
         deaths = [death for owner in owners for death in inquiry.case.deaths_in.get(owner, ())]
         for death in sorted(deaths, key=lambda death: (death.at, death.id)):
             if stake := _owned(inquiry, sightings, life, nature, death):
@@ -50,6 +52,20 @@ def stakes_of(inquiry: Inquiry, run: str) -> Iterator[Stake]:
             near = death.at + 1 >= life[0].at and death.workload == life[0].workload
             if near and inquiry.is_main(death.process) and (stake := _by_timing(inquiry, sightings, life, death)):
                 yield stake
+
+
+def _owned_until_resumed(inquiry: Inquiry, sightings: list[Sighting], life: list[Sighting]) -> Iterator[Stake]:
+    """A store may show that a paused run was continued, and not by whom until its next checkpoint."""
+    for death in inquiry.deaths:
+        earlier = [seen for seen in life if seen.at <= death.at + SLACK]
+        unowned = earlier and earlier[-1].kind == "resumed" and not earlier[-1].process
+        if unowned and all(seen.source == "store" for seen in earlier):
+            near = death.workload == life[0].workload and inquiry.is_main(death.process)
+            stake = _by_timing(inquiry, sightings, life, death) if near else None
+        else:
+            stake = _owned(inquiry, sightings, life, "work", death)
+        if stake:
+            yield stake
 
 
 def answers_both_ways(life: Sequence[Sighting], not_found: Sighting) -> bool:
