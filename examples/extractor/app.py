@@ -3,6 +3,8 @@
 CHECKPOINT_DIR  Unset, jobs live in this process and die with it. Set, each step is saved there, and whichever
                 replica finds an unfinished job without an owner goes on with it.
 STEP_SECONDS    How long a step takes, unless the request says otherwise.
+LOSS_API_URL    The API address of restart-loss, such as http://127.0.0.1:10098 beside a sidecar. Set, a 404 says what
+                became of the job. LOSS_API_TOKEN is its token, if it has one.
 """
 
 import asyncio
@@ -13,7 +15,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from fastapi import FastAPI, HTTPException
+from fastapi import FastAPI
+from fastapi.responses import JSONResponse
+from fate import fate_of
 from jobs import STEPS, DurableJobs, Job, MemoryJobs
 from pydantic import BaseModel, Field
 
@@ -95,8 +99,9 @@ async def submit(order: Order | None = None) -> Job:
     return job
 
 
-@app.get("/jobs/{job_id}")
-async def poll(job_id: str) -> Job:
+@app.get("/jobs/{job_id}", response_model=Job)
+async def poll(job_id: str) -> Job | JSONResponse:
     if job := jobs.find(job_id):
         return job
-    raise HTTPException(404, "Job not found")  # No event line needed: the access log names the id.
+    # Still a 404, and no event line is needed: the access log names the id, and that confirms the loss.
+    return JSONResponse({"detail": "Job not found", **await asyncio.to_thread(fate_of, job_id)}, 404)

@@ -7,6 +7,8 @@ from contextlib import closing
 
 import pytest
 
+from tests.api.scenes import deploy_with_every_outcome
+from tests.api.serving import served
 from tests.cluster.extractor import EMAIL_STEP, Extractor
 from tests.cluster.processes import Host
 from tests.programs import ROOT, wait_for
@@ -65,3 +67,14 @@ def test_another_replica_answers_for_a_durable_job_and_resumes_it_after_a_kill(s
     assert (owner.log() + other.log()).count("Sent the email") == 1
     assert other_caller.poll(job).json()["status"] == "done"
     assert other_caller.poll("x" * 5000).status_code == 404
+
+
+def test_a_404_says_what_became_of_the_job_and_does_not_depend_on_that(start):
+    with served(deploy_with_every_outcome(), api_token="s3cret") as api:
+        _, caller = start(LOSS_API_URL=api.url, LOSS_API_TOKEN="s3cret")
+        answer = wait_for(lambda: "action" in (got := caller.poll("job_safe_4")).json() and got, "the advice")
+        assert (answer.status_code, answer.json()["action"]) == (404, "resubmit")
+        assert answer.json()["message"] == "Lost in the 08:01 UTC deploy; safe to resubmit."
+        assert caller.poll("job_typo").json() == {"detail": "Job not found"}
+    answer = caller.poll("job_safe_4")
+    assert (answer.status_code, answer.json()) == (404, {"detail": "Job not found"})

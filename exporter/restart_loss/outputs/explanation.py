@@ -71,7 +71,13 @@ def _evidence_row(entry: Json) -> tuple[str, ...]:
         entry["until"] and f"until {utc(entry['until']):%H:%M:%S}",
     ]
     kind = _KINDS.get(entry["kind"]) or entry["kind"]
-    return "", f"{utc(entry['at']):%H:%M:%S}", entry["pod"] or "-", kind, ", ".join(str(detail) for detail in details if detail)
+    return (
+        "",
+        f"{utc(entry['at']):%H:%M:%S}",
+        entry["pod"] or "-",
+        kind,
+        ", ".join(str(detail) for detail in details if detail),
+    )
 
 
 def _branches(tree: list[Json], parent: str | None, depth: int) -> Iterator[tuple[str, ...]]:

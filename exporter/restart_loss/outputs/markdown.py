@@ -43,7 +43,14 @@ def _section(death: Json, runs: list[Json]) -> Iterator[str]:
     )
     yield ""
     rows = (
-        (_code(run["id"]), outcome_of(run), run["replay"], _code(tools_of(run)), work_lost_of(run), run["reason"])
+        (
+            _code(run["id"]),
+            outcome_of(run),
+            run["replay"],
+            _code(tools_of(run)) if run["tools"] else tools_of(run),
+            work_lost_of(run),
+            run["reason"],
+        )
         for run in runs
     )
     yield from _table(("Run", "Outcome", "Replay", "Side effects", "Work lost", "Why"), rows)

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from restart_loss.outputs.shapes import Json
-from restart_loss.outputs.words import clock_time, count, utc
+from restart_loss.outputs.words import clock_time as clock_time
+from restart_loss.outputs.words import count, utc
 from restart_loss.outputs.words import plain as plain
 
 WIDEST_PADDING = 64

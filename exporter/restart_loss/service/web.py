@@ -22,7 +22,8 @@ class Web:
 
     def __init__(self, core: Core, own_pod: tuple[str, str] | None = None) -> None:
         settings, pipeline = core.settings, core.pipeline
-        api = api_app(settings, observer_of(core))
+        observer = Observer(pipeline.docket, pipeline.health, core.lock, id_hasher(settings), lambda: core.is_watching)
+        api = api_app(settings, observer)
         api.include_router(otlp_router(core.emit, pipeline.directory, own_pod))
         metrics = metrics_app(pipeline.docket, pipeline.health, lambda: core.is_judging, core.ready.is_set)
         self._metrics_socket = _listen(settings.metrics_address, "--metrics-address")
@@ -50,11 +51,6 @@ class Web:
     def stop(self) -> None:
         for server, _ in self._servers:
             server.should_exit = True
-
-
-def observer_of(core: Core) -> Observer:
-    pipeline = core.pipeline
-    return Observer(pipeline.docket, pipeline.health, core.lock, id_hasher(core.settings), lambda: core.is_watching)
 
 
 def _server(app: FastAPI) -> uvicorn.Server:

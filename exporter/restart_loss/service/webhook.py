@@ -8,13 +8,13 @@ from collections import defaultdict
 
 from restart_loss.config.webhook import WebhookSettings
 from restart_loss.evidence import Verdict, Workload
+from restart_loss.outputs.views.observer import Observer
 from restart_loss.outputs.webhook.backoff import Backoff
 from restart_loss.outputs.webhook.outbox import Outbox
 from restart_loss.outputs.webhook.sender import ANSWER_SECONDS, Sender
 from restart_loss.records import Learned, SourceState
 from restart_loss.service.core import Core, Part
 from restart_loss.service.keeper import Keeper
-from restart_loss.service.web import observer_of
 from restart_loss.sources.kubernetes.client import Api
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class Courier:
     def __init__(self, core: Core, keeper: Keeper, settings: WebhookSettings) -> None:
         self._core = core
         self._keeper = keeper
-        self._outbox = Outbox(observer_of(core))
+        self._outbox = Outbox(Observer(core.pipeline.docket, core.pipeline.health, core.lock))
         self._sender = Sender(settings)
         self._backoff = Backoff()
         self._stopped = threading.Event()
@@ -80,7 +80,7 @@ class Courier:
     def _holds_lease(self, workload: Workload) -> bool:
         """One for each workload, since observers that share a ledger may watch different ones."""
         if not self._keeper.is_shared:
-            return True
+            return self._keeper.leads()
         now = time.monotonic()
         if now >= self._leases[workload][0]:
             held = self._keeper.hold_lease(f"webhook/{workload}", self._holder, LEASE_SECONDS)

@@ -5,14 +5,12 @@ from typing import Literal, NamedTuple
 from restart_loss.docket.file import CaseFile
 from restart_loss.evidence import Sighting, Verdict
 from restart_loss.judge.history import nature_of, signs_of_life, standing_after
-from restart_loss.judge.policy import RECENT, SLACK
+from restart_loss.judge.policy import SLACK
 from restart_loss.outputs.shapes import Json
 from restart_loss.outputs.words import occasion
 
 Action = Literal["wait", "resubmit", "ask", "none"]
 State = Literal["open", "paused", "finished", "failed", "ended", "seen", "unknown"]
-
-_ASK = "Ask a person before running it again."
 
 
 class Advice(NamedTuple):
@@ -71,29 +69,23 @@ def _on_verdict(file: CaseFile, run: str, verdict: Verdict, now: float) -> Advic
     if verdict.outcome == "pending":
         return Advice("wait", f"Interrupted by {when}; it is too early to say whether it goes on. Ask again shortly.")
     harm = f"Lost in {when}" if verdict.outcome == "lost" else f"Stranded by {when}"
-    if again := _replay_of(file, run, verdict.died_at):
+    if again := file.case.replayed_as.get(run):
         return Advice("none", f"{harm}, and already submitted again as {again}.")
     if _has_life_since(file, sightings, verdict):
         since = _without_verdict(file, run)
         return Advice(since.action, f"{harm}, and started again since. {since.message}")
     if verdict.run != run or verdict.root != run:
         whole = verdict.root if verdict.root != run else verdict.run
-        return Advice("ask", f"{harm} as a part of {whole}. {_ASK}")
+        return Advice("ask", f"{harm} as a part of {whole}.")
     if verdict.outcome == "stranded":
-        return Advice("ask", f"{harm}: it has a durable checkpoint that nothing picked up. Ask a person to resume it.")
+        return Advice("ask", f"{harm}: it has a durable checkpoint that nothing picked up. Resume it from there.")
     if verdict.replay == "unsafe":
-        return Advice("ask", f"{harm}; not safe to resubmit, as it had called {', '.join(verdict.tools or ())}. {_ASK}")
+        return Advice("ask", f"{harm}; not safe to resubmit, as it had called {', '.join(verdict.tools or ())}.")
     if verdict.replay == "unknown":
-        return Advice("ask", f"{harm}; its side effects are unknown. {_ASK}")
+        return Advice("ask", f"{harm}; not known to be safe to resubmit, as its side effects were not all reported.")
     if verdict.rests_on_timing and verdict.certainty != "confirmed":
-        return Advice("ask", f"{harm}, going by timing alone: another process may still have it. {_ASK}")
+        return Advice("ask", f"{harm}, going by timing alone: another process may still have it.")
     return Advice("resubmit", f"{harm}; safe to resubmit.")
-
-
-def _replay_of(file: CaseFile, run: str, since: float) -> str | None:
-    """A run's first sightings are its start and the answer to the request that made it, in either order."""
-    later = (sightings for sightings in file.case.runs.values() if sightings[0].at >= since - RECENT)
-    return next((seen.run for sightings in later for seen in sightings[:3] if seen.about.replay_of == run), None)
 
 
 def _has_life_since(file: CaseFile, sightings: list[Sighting], verdict: Verdict) -> bool:
@@ -113,19 +105,19 @@ def _without_verdict(file: CaseFile, run: str) -> Advice:
     if state == "ended":
         return Advice("none", "It was deleted, or it expired.")
     if state == "failed":
-        return Advice("ask", f"It failed. {_ASK}")
+        return Advice("ask", "It failed.")
     if state == "unknown":
-        return Advice("ask", f"Nothing shows that a run of this id existed, or its evidence has expired. {_ASK}")
+        return Advice("ask", "Nothing shows that a run of this id existed, or its evidence has expired.")
     if state == "paused":
         return Advice("wait", "It is paused. Do not run it again.")
     last = max(signs_of_life(sightings, nature_of(sightings)) or sightings, key=lambda seen: seen.last)
     if last.process and (case.end_of(last.process) is not None or last.process not in case.processes):
-        return Advice("ask", f"Its process is gone, and nothing shows what became of it. {_ASK}")
+        return Advice("ask", "Its process is gone, and nothing shows what became of it.")
     missed = [one for one in file.explained.get(run, ()) if one.at >= last.last and not one.held]
     if any(one.explanation == "misrouted" for one in missed):
         return Advice("wait", "The process that has it still lives, and the request reached another. Ask again.")
     if state == "open":
         return Advice("wait", "It is still running. Do not run it again.")
     if missed:
-        return Advice("ask", f"It is no longer found, and no restart explains that: it may have expired. {_ASK}")
+        return Advice("ask", "It is no longer found, and no restart explains that: it may have expired.")
     return Advice("wait", "A living process answers for it, so it is running or finished. Do not run it again.")

@@ -1,6 +1,7 @@
 """An incident in full, with what is needed to draw it: a lane for each process, and in it a bar for each run."""
 
 from collections import defaultdict
+from math import inf
 
 from restart_loss.evidence import Process, Sighting, Verdict
 from restart_loss.judge.case import Case
@@ -50,7 +51,7 @@ def _timeline(case: Case, incident: Incident, verdicts: list[Verdict]) -> Json:
     successors = sorted((p for p in case.processes.values() if _follows(p, incident)), key=lambda process: process.at)
     lanes = dict.fromkeys([*bars, *dead[:MAX_IDLE_LANES], *(process.id for process in successors[:MAX_IDLE_LANES])])
     drawn = [_lane(case, incident, process, bars[process]) for process in lanes]
-    drawn.sort(key=lambda lane: (not lane["deaths"], lane["started_at"] or 0))
+    drawn.sort(key=lambda lane: (min((d["at"] for d in lane["deaths"]), default=inf), lane["started_at"] or 0))
 
     times = [incident.began_at, incident.ended_at, *(p.ready_at or p.at for p in successors[:MAX_IDLE_LANES])]
     for bar in (bar for lane in drawn for bar in lane["runs"]):

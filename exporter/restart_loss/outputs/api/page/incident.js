@@ -6,6 +6,7 @@ import { exportLink, outcomeCounts, runTable } from "./verdicts.js";
 import { OUTCOMES, ago, capital, cause, count, day, details, minute, place, second } from "./words.js";
 
 const CARD_PADDING = 42;
+const FEW_RUNS = 12; // A longer table would push the picture out of sight.
 const NARROWEST_PICTURE = 640;
 
 export function incidentList({ incidents, next }, current, onlyHarmful) {
@@ -16,7 +17,7 @@ export function incidentList({ incidents, next }, current, onlyHarmful) {
       "a",
       { href: route({ incident: incident.id }), "aria-current": incident.id === current && "page" },
       h("span", { class: "line" }, h("strong", {}, place(incident)), muted(ago(incident.ended_at))),
-      muted(`${capital(cause(incident.cause))} at ${minute(incident.began_at)}, ${count(incident.deaths, "death")}`),
+      muted(`${capital(cause(incident.cause))} at ${minute(incident.began_at)}`),
       counts.length > 0 && h("span", { class: "badges" }, counts),
     );
   };
@@ -30,19 +31,16 @@ export function incidentView({ incident, deaths, runs, timeline: picture }, watc
   const total = Object.values(incident.outcomes).reduce((sum, number) => sum + number, 0);
   const workload = watched.workloads.find((one) => place(one) === place(incident) && one.workload_kind === incident.workload_kind);
   const some = (shown, all, noun) => shown < all && muted(`${shown} of ${count(all, noun)}`);
+  const drawn = timeline(picture, Math.max(width - CARD_PADDING, NARROWEST_PICTURE));
+  const timelineCard = deaths.length > 0 && card("Timeline", some(picture.runs_drawn, total, "run"), drawn);
+  const exporting = h("span", {}, some(runs.length, total, "run"), " ", exportLink({ incident: incident.id }));
+  const runsCard = total > 0 && card("Runs", exporting, runTable(runs));
   return [
     h("p", { class: "eyebrow" }, `${incident.workload_kind} ${place(incident)}`),
     h("h1", {}, headline(incident)),
     h("p", { class: "muted" }, facts(incident).join(" · ")),
     guidance(incident, runs, total, workload),
-    deaths.length > 0 &&
-      card(
-        "Timeline",
-        some(picture.runs_drawn, total, "run"),
-        timeline(picture, Math.max(width - CARD_PADDING, NARROWEST_PICTURE)),
-      ),
-    total > 0 &&
-      card("Runs", h("span", {}, some(runs.length, total, "run"), " ", exportLink({ incident: incident.id })), runTable(runs)),
+    total <= FEW_RUNS ? [runsCard, timelineCard] : [timelineCard, runsCard],
     deaths.length > 0 && card("Deaths", some(deaths.length, incident.deaths, "death"), deathTable(deaths)),
   ];
 }
@@ -65,7 +63,7 @@ function facts({ began_at, ended_at, detail }) {
 /** What to do, in a line. */
 function guidance(incident, runs, total, workload) {
   const callout = (tone, title, text) => h("div", { class: `callout ${tone}` }, h("strong", {}, title), " ", text);
-  const fix = workload?.durability && workload.durability.level !== "idempotent" && h("p", {}, `To prevent it: ${workload.durability.next_step}`);
+  const fix = workload?.durability && workload.durability.level !== "idempotent" && h("p", {}, `Next step for this workload: ${workload.durability.next_step}`);
   const { lost = 0, stranded = 0, redone = 0, pending = 0 } = incident.outcomes;
   if (lost) {
     const listed = runs.filter((run) => run.outcome === "lost");
@@ -73,9 +71,9 @@ function guidance(incident, runs, total, workload) {
     if (!risky && listed.length === lost) {
       return callout("warn", "No side effect would be repeated.", ["Open a run for the advice on submitting it again.", fix]);
     }
-    const which = lost === 1 ? "It has" : listed.length < lost ? "Some may have" : `${risky} of ${lost} have`;
+    const which = lost === 1 ? "It has" : listed.length < lost ? "Some may have" : `${risky} of the ${lost} ${risky === 1 ? "has" : "have"}`;
     const known = listed.some((run) => run.replay === "unsafe") ? "side effects that would be repeated" : "unknown side effects";
-    return callout("bad", "Ask a person before running anything again.", [`${which} ${known}.`, fix]);
+    return callout("bad", "Check before running anything again.", [`${which} ${known}.`, fix]);
   }
   if (stranded) return callout("warn", "The work is saved, and nothing has picked it up.", "Resume it from its checkpoint.");
   if (redone) return callout("warn", "Work was done twice.", ["Check the side effects below.", fix]);
@@ -89,8 +87,8 @@ function guidance(incident, runs, total, workload) {
 function deathTable(deaths) {
   const rows = deaths.map((death) => [
     h("span", { class: "whole" }, second(death.at), death.estimated && [" ", muted("estimated")]),
-    [code(death.pod), h("div", { class: "muted" }, death.container, death.worker !== null && `, worker ${death.worker}`)],
-    [capital(cause(death.cause)), death.forced && [" ", badge("warn", "grace period ran out")]],
+    [h("code", { class: "whole" }, death.pod), h("div", { class: "muted" }, death.container, death.worker !== null && `, worker ${death.worker}`)],
+    [h("div", { class: "whole" }, capital(cause(death.cause))), death.forced && badge("warn", "grace period ran out")],
     muted(details(death.detail).join(" · ")),
   ]);
   return table("Deaths", ["Time", "Pod", "Cause", "Evidence"], rows);

@@ -7,7 +7,7 @@ import { capital, cause, count, day, place, second, workLost } from "./words.js"
 const ACTIONS = {
   wait: ["quiet", "Wait."],
   resubmit: ["good", "Submit it again."],
-  ask: ["bad", "Ask a person."],
+  ask: ["bad", "A person has to decide."],
   none: ["quiet", "Nothing to do."],
 };
 const KINDS = {
@@ -37,7 +37,7 @@ function facts(run) {
   const { verdict, death, advice } = run;
   const others = run.also_in.map((other) => h("div", {}, `${place(other)}: `, runLink(other, run.id)));
   return [
-    ["Outcome", verdict ? [outcomeBadge(verdict), " ", verdict.reason] : `None. Its state is ${run.state}.`],
+    ["Outcome", verdict ? [outcomeBadge(verdict), h("div", {}, verdict.reason)] : `None. Its state is ${run.state}.`],
     ["Death", death && [`${capital(cause(death.cause))}, ${day(death.at)} ${second(death.at)} UTC, in `, code(death.pod)]],
     ["Run again?", verdict && replayBadge(verdict)],
     ["Side effects", verdict && tools(verdict)],
@@ -50,17 +50,17 @@ function facts(run) {
 function evidence(entry) {
   const about = [
     entry.cause && cause(entry.cause),
-    entry.step !== null && (entry.kind === "step" ? `no. ${entry.step}` : `at step ${entry.step}`),
+    entry.step !== null && entry.kind !== "step" && `at step ${entry.step}`,
     entry.tokens && count(entry.tokens, "token"),
     entry.idempotency_key && `key ${entry.idempotency_key}`,
     entry.scope === "session" && "in the process only",
     entry.until && `until ${second(entry.until)}`,
   ];
-  const name = h("span", { class: `event ${entry.kind}` }, KINDS[entry.kind] ?? capital(entry.kind));
+  const name = h("span", { class: `event ${entry.kind}` }, KINDS[entry.kind] ?? capital(entry.kind), entry.kind === "step" && [" ", entry.step]);
   return [
     second(entry.at),
     [name, entry.tool && [" ", code(entry.tool)], " ", muted(about.filter(Boolean).join(", "))],
-    entry.pod && code(entry.pod),
+    entry.pod && h("code", { class: "whole" }, entry.pod),
     muted(entry.source),
   ];
 }

@@ -1,6 +1,6 @@
 // The picture of an incident: a lane for each process, runs as bars, and what happened to them as marks.
 
-import { h, svg } from "./dom.js";
+import { h, plain, svg } from "./dom.js";
 import { TONES } from "./verdicts.js";
 import { capital, cause, count, minute, second } from "./words.js";
 
@@ -89,7 +89,7 @@ function deathLine(death, at, width, height) {
 
 /** Pod names and ids differ at their ends, so the middle is what goes. */
 function label(text, title, kind, x, y) {
-  const letters = [...text];
+  const letters = [...plain(text)];
   const short = letters.length > LABEL_LENGTH ? `${letters.slice(0, 12).join("")}…${letters.slice(-15).join("")}` : text;
   return svg("text", { class: kind, x, y }, short, svg("title", {}, title));
 }

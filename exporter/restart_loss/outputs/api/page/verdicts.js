@@ -18,6 +18,8 @@ export function outcomeCounts(outcomes) {
 
 export function replayBadge(verdict) {
   if (verdict.outcome === "resumed" || verdict.outcome === "redone") return muted("Not needed");
+  if (verdict.outcome === "stranded") return muted("Resume it instead");
+  if (verdict.outcome === "pending") return muted("Not yet");
   return badge(...REPLAY[verdict.replay]);
 }
 

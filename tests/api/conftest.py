@@ -1,0 +1,16 @@
+import pytest
+
+from tests.api import scenes
+from tests.api.serving import served
+
+
+@pytest.fixture(scope="session")
+def deploy():
+    with served(scenes.deploy_with_every_outcome()) as api:
+        yield api
+
+
+@pytest.fixture(scope="session")
+def hostile():
+    with served(scenes.hostile_names()) as api:
+        yield api

@@ -1,0 +1,107 @@
+"""What `GET /api/v1/runs/{id}` tells a caller to do."""
+
+import pytest
+
+from restart_loss.outputs.views.dossier import dossier
+from restart_loss.outputs.views.observer import Selection
+from tests.api.scenes import BILLING, begins
+from tests.api.serving import observer_of
+from tests.judge.scene import one_pod, two_pods
+
+
+def look_up(scene, run="job1", **workload):
+    return dossier(observer_of(scene.until(scene.now + 15)), run, Selection(**workload))
+
+
+def running(**about):
+    return begins(one_pod(), 1, "a", "job1", **about)
+
+
+def lost(scene):
+    return scene.replaces(10, "a", "b").answers(12, "b", "job1", 404)
+
+
+def polled(scene):
+    return scene.answers(1, "a", "job1", 200)
+
+
+CASES = {
+    "running": (running, "wait", "still running"),
+    "finished": (lambda: running().sees(2, "a", "job1", "finished"), "none", "has finished"),
+    "finished, deleted": (
+        lambda: running().sees(2, "a", "job1", "finished").answers(3, "a", "job1", 204),
+        "none",
+        "has finished",
+    ),
+    "finished in a pod that died": (lambda: lost(running().sees(2, "a", "job1", "finished")), "none", "has finished"),
+    "paused": (lambda: running().sees(2, "a", "job1", "paused"), "wait", "paused"),
+    "only polled": (lambda: polled(one_pod()), "wait", "running or finished"),
+    "only polled, pod gone": (lambda: polled(one_pod()).replaces(10, "a", "b").until(100), "ask", "process is gone"),
+    "polled, then missing": (lambda: polled(one_pod()).answers(5, "a", "job1", 404), "ask", "no longer found"),
+    "misrouted": (lambda: polled(two_pods()).answers(5, "b", "job1", 404), "wait", "reached another"),
+    "never existed": (lambda: one_pod().answers(1, "a", "job1", 404), "ask", "Nothing shows"),
+    "pending": (lambda: running().replaces(10, "a", "b"), "wait", "too early"),
+    "hidden by a gap": (lambda: running().gap(2, 9, "a").replaces(10, "a", "b").until(100), "ask", "process is gone"),
+    "lost, safe": (
+        lambda: lost(running(input="s3://in")),
+        "resubmit",
+        "Lost in the 08:00 UTC deploy; safe to resubmit.",
+    ),
+    "lost, no input": (lambda: lost(running()), "resubmit", "input was not kept"),
+    "lost, unsafe": (lambda: lost(running().sees(2, "a", "job1", "effect", tool="pay")), "ask", "had called pay"),
+    "lost, no promise": (lambda: lost(running(effects_reported=False)), "ask", "not known to be safe"),
+    "lost, with a gap": (lambda: lost(running().gap(2, 3, "a")), "ask", "not known to be safe"),
+    "lost, resubmitted": (lambda: begins(lost(running()), 20, "b", "job2", replay_of="job1"), "none", "again as job2"),
+    "lost, begun anew": (lambda: begins(lost(running()), 20, "b", "job1"), "wait", "still running"),
+    "lost, made anew": (lambda: lost(polled(one_pod())).sees(20, "b", "job1", "started", "access"), "wait", "again"),
+    "stranded": (
+        lambda: running().sees(2, "a", "job1", "checkpoint").replaces(10, "a", "b").until(100),
+        "ask",
+        "Resume",
+    ),
+    "resumed": (lambda: running().replaces(10, "a", "b").sees(12, "b", "job1", "resumed"), "wait", "Resumed after"),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_advice(case):
+    stage, action, words = CASES[case]
+    advice = look_up(stage())["advice"]
+    assert advice["action"] == action
+    assert words in advice["message"]
+
+
+def test_it_says_where_the_input_is_kept():
+    assert [look_up(running(**about))["advice"]["input_kept"] for about in ({}, {"input": "s3://in"})] == [False, True]
+    assert look_up(lost(running(input="s3://in")))["advice"]["input"] == "s3://in"
+
+
+def test_the_evidence_is_in_order_and_a_changed_verdict_keeps_its_history():
+    scene = lost(running().sees(2, "a", "job1", "step", step=1)).sees(100, "b", "job1", "resumed")
+    run = look_up(scene.sees(101, "b", "job1", "finished"))
+    assert [(entry["kind"], entry["pod"]) for entry in run["evidence"]] == [
+        *[("started", "a"), ("step", "a"), ("death", "a")],
+        *[("not_found", "b"), ("resumed", "b"), ("finished", "b")],
+    ]
+    assert [verdict["outcome"] for verdict in run["history"]] == ["lost", "resumed"]
+    assert (run["outcome"], run["advice"]["action"]) == ("resumed", "none")
+
+
+def test_a_child_shows_its_tree_and_is_not_resubmitted_alone():
+    scene = lost(begins(running(), 2, "a", "child1", parent="job1"))
+    child = look_up(scene, "child1")
+    assert [(member["id"], member["parent"]) for member in child["tree"]] == [("job1", None), ("child1", "job1")]
+    assert (child["verdict"]["id"], child["advice"]["action"]) == ("job1", "ask")
+    assert look_up(scene)["advice"]["action"] == "resubmit"
+
+
+def test_an_id_in_two_workloads_is_not_resubmitted_until_one_is_named():
+    scene = begins(lost(running()).starts(13, "x", workload=BILLING), 14, "x", "job1")
+    either = look_up(scene)
+    assert (either["advice"]["action"], [other["workload"] for other in either["also_in"]]) == ("ask", ["billing"])
+    assert [look_up(scene, name=name)["advice"]["action"] for name in ("agent", "billing")] == ["resubmit", "wait"]
+
+
+def test_a_gateway_that_only_passes_answers_on_is_no_rival():
+    run = look_up(lost(running().starts(2, "x", workload=BILLING).answers(3, "x", "job1", 200)))
+    assert (run["workload"], run["advice"]["action"]) == ("agent", "resubmit")

@@ -1,0 +1,172 @@
+"""When the gate passes, fails, waits or is blind."""
+
+import json
+import threading
+
+import pytest
+
+from restart_loss.cli import gate as command
+from restart_loss.errors import UserError
+from restart_loss.evidence import Rollout
+from restart_loss.outputs.views.gate import after_deploy, before_deploy
+from restart_loss.records import SourceState
+from tests.api.scenes import HOSTILE, begins, rolls
+from tests.api.serving import Served, observer_of, served
+from tests.judge.scene import AGENT, T0, Scene, one_pod, two_pods
+from tests.programs import wait_for
+from tests.servers import free_port
+
+
+def before(scene, down=None, **options):
+    observer = observer_of(scene.until(scene.now + 1), **options)
+    if down:
+        observer.health.note(down)
+    return before_deploy(observer, scene.docket.reports[AGENT]).state
+
+
+def after(scene, at, since=None, down=None):
+    observer = observer_of(scene.until(at))
+    if down:
+        observer.health.note(down)
+    return after_deploy(observer, scene.docket.reports[AGENT], since and T0 + since).state
+
+
+def working(scene=None):
+    return begins(scene or one_pod(), 1, "a", "job1")
+
+
+def saved(scene=None):
+    return working(scene).sees(2, "a", "job1", "checkpoint")
+
+
+def idle(scene=None):
+    return working(scene).sees(2, "a", "job1", "finished")
+
+
+def rolled(scene, at=100, old="a", new="b"):
+    return rolls(scene, at, new).starts(at + 2, new).dies(at + 4, old)
+
+
+def test_before_a_deploy_it_waits_until_no_run_is_at_risk():
+    assert [before(scene) for scene in (working(), saved(), idle())] == ["waiting", "pass", "pass"]
+
+
+def test_before_a_deploy_what_cannot_be_seen_is_no_pass():
+    assert before(one_pod()) == "blind"
+    assert before(one_pod().answers(1, "a", "job1", 200)) == "blind"
+    assert before(idle().gap(3, 4, "a")) == "down"
+    assert before(idle(), watching=False) == "down"
+
+
+@pytest.mark.parametrize(
+    ("source", "fields", "expected"),
+    [
+        ("kubernetes", {}, "down"),
+        ("logs", {"optional": True, "workload": AGENT}, "down"),
+        ("store", {"optional": True}, "down"),
+        ("kubernetes", {"namespace": "other"}, "pass"),
+        ("webhook", {"optional": True}, "pass"),
+    ],
+)
+def test_a_source_that_is_down_is_no_pass(source, fields, expected):
+    down = SourceState(T0, source, "", up=False, **fields)
+    assert (before(idle(), down), after(rolled(idle()), 120, down=down)) == (expected, expected)
+
+
+def test_after_a_deploy_it_waits_for_the_rollout_its_deaths_and_their_verdicts():
+    scene = saved(two_pods())
+    assert after(scene, 99) == "waiting"
+    assert after(rolls(scene, 100), 110) == "waiting"
+    assert after(scene.starts(111, "c", revision="2").dies(112, "b"), 130) == "waiting"
+    assert after(scene.starts(131, "d", revision="2").terminates(132, "a"), 150) == "waiting"
+    assert after(scene.dies(151, "a"), 170) == "waiting"
+    assert after(scene.sees(171, "c", "job1", "resumed"), 172) == "pass"
+
+
+def test_it_waits_for_a_dead_pods_last_lines_and_for_a_successor():
+    assert [after(rolled(idle()), at) for at in (105, 110)] == ["waiting", "pass"]
+    recreated = rolls(idle(), 100).dies(101, "a")
+    assert [after(recreated, 120), after(recreated.starts(121, "b"), 122)] == ["waiting", "pass"]
+
+
+def test_a_rollout_whose_deaths_were_not_seen_does_not_pass():
+    fresh_sidecar = rolls(Scene(), 100).starts(102, "b").sees(103, "b", "job1", "finished")
+    assert after(fresh_sidecar, 200) == "waiting"
+
+
+def test_lost_stranded_and_redone_work_fails_it():
+    assert after(rolled(working()).answers(105, "b", "job1", 404), 106) == "fail"
+    assert [after(rolled(working()), at) for at in (150, 170)] == ["waiting", "fail"]
+    assert after(rolled(saved()), 170) == "fail"
+    assert after(begins(rolled(working()), 105, "b", "job1"), 106) == "fail"
+
+
+def test_a_new_revision_that_crashes_with_work_fails_it():
+    scene = begins(rolled(idle()), 105, "b", "job2").replaces(106, "b", "b2", "crash").answers(108, "b2", "job2", 404)
+    assert after(scene, 109) == "fail"
+
+
+def test_an_earlier_deploy_neither_fails_nor_passes_a_later_one():
+    failed = rolled(working()).answers(105, "b", "job1", 404)
+    assert after(failed, 110, since=108) == "waiting"
+    assert after(rolled(failed, 111, "b", "c"), 130) == after(failed, 130, since=108) == "pass"
+    assert after(failed, 130, since=99) == "fail"
+    assert [after(rolled(idle()), 120, since=115), after(rolled(idle()), 1100)] == ["waiting", "waiting"]
+
+
+def test_the_pods_of_the_revision_before_last_hold_it_up():
+    scene = rolls(idle(), 50, "stuck").starts(51, "x")
+    assert after(rolls(scene, 100, "next").dies(101, "x"), 120) == "waiting"
+
+
+def test_a_rollback_keeps_the_pods_that_it_goes_back_to():
+    scene = rolls(idle(), 50, "stuck").starts(51, "x").tell(100, Rollout(AGENT, T0 + 100, "3", {"change": "rollback"}))
+    assert [after(scene, 110), after(scene.dies(111, "x"), 120)] == ["waiting", "pass"]
+
+
+def test_old_pods_that_could_not_be_seen_make_it_blind():
+    assert after(begins(rolled(one_pod()), 105, "b", "job2"), 120) == "blind"
+    assert after(rolled(idle().gap(50, 60, "a")), 120) == "blind"
+    assert after(rolled(working().gap(2, 3, "a"), at=2000), 2100) == "blind"
+
+
+def test_with_access_logs_it_gives_callers_the_settle_time():
+    scene = rolled(one_pod().answers(1, "a", "job1", 200).answers(2, "a", "job1", 204))
+    assert [after(scene, at) for at in (150, 170)] == ["waiting", "pass"]
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    monkeypatch.setattr(command, "ASK_EVERY", 0.02)
+    monkeypatch.setattr(command, "CONFIRM_FOR", 0.05)
+
+
+@pytest.mark.usefixtures("quick")
+def test_the_exit_statuses(deploy, hostile):
+    def status(*flags):
+        return deploy.command("gate", "--timeout", "0", *flags).exit_code
+
+    assert status("agent", "--after") == 1
+    assert status("billing", "--before") == status("nobody", "--after") == 3
+    assert status("agent", "--before") == status("agent", "--after", "--since", str(int(T0) + 199)) == 4
+    assert status("agent", "--after", "--url", f"127.0.0.1:{free_port()}") == 3
+    with pytest.raises(UserError, match="give --before"):
+        status("agent")
+    assert len(json.loads(hostile.command("gate", "agent", "--after", "--json").stdout)["runs"]) == len(HOSTILE)
+    assert hostile.command("gate", "agent", "--after").output.replace("\n", "").isprintable()
+
+
+@pytest.mark.usefixtures("quick")
+def test_it_shows_progress_and_outlives_the_exporter(monkeypatch):
+    port, told, results = free_port(), [], []
+    monkeypatch.setattr(command, "plain", lambda text: told.append(text) or text)
+    api = Served(f"http://127.0.0.1:{port}", None)
+    gate = threading.Thread(target=lambda: results.append(api.command("gate", "agent", "--after", "--timeout", "1m")))
+    with served(rolls(idle(), 100).until(101), port):
+        gate.start()
+        wait_for(lambda: told, "progress", every=0.02)
+    wait_for(lambda: "no exporter answers" in told[-1], "the gate to miss the exporter", every=0.02)
+    with served(rolled(idle()).until(120), port):
+        gate.join()
+    assert "1 old pod still to replace" in results[0].stderr
+    assert (results[0].exit_code, results[0].stdout) == (0, "PASS: No work was lost: 1 death, 0 runs resumed.\n")

@@ -1,0 +1,135 @@
+"""The incident page, in headless Chromium."""
+
+import csv
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from restart_loss.records import SourceState
+from tests.api.browsing import chromium
+from tests.api.scenes import BILLING, HOSTILE, begins
+from tests.api.serving import served
+from tests.judge.scene import T0, one_pod
+
+expect.set_options(timeout=60_000)
+
+# The least contrast between any text and what is behind it, as WCAG measures it.
+LEAST_CONTRAST = """() => {
+  const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3).map((part) => part / 255)
+    .map((part) => (part <= 0.04045 ? part / 12.92 : ((part + 0.055) / 1.055) ** 2.4))
+    .reduce((sum, part, index) => sum + part * [0.2126, 0.7152, 0.0722][index], 0.05);
+  const behind = (element) => {
+    const colour = getComputedStyle(element).backgroundColor;
+    return colour === "rgba(0, 0, 0, 0)" ? behind(element.parentElement) : colour;
+  };
+  return Math.min(...[...document.querySelectorAll("main *, nav *, header *")].map((element) => {
+    const ratio = light(getComputedStyle(element).color) / light(behind(element));
+    return Math.max(ratio, 1 / ratio);
+  }));
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def visit(browser):
+    """Fails the test on a script error, a dialog, or a request to anywhere else."""
+    faults = []
+    with ExitStack() as stack:
+
+        def open_page(url, **options):
+            page = stack.enter_context(browser.new_context(**options)).new_page()
+            page.set_default_timeout(60_000)
+            page.on("pageerror", faults.append)
+            page.on("dialog", faults.append)
+            page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+            page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
+            page.goto(url)
+            expect(page.locator("h1")).to_be_visible()
+            return page
+
+        yield open_page
+    assert not faults
+
+
+def test_it_opens_on_the_incident_that_did_harm(visit, deploy):
+    page = visit(deploy.url)
+    expect(page.locator("h1")).to_have_text("2 runs lost in the 08:01 deploy")
+    expect(page.get_by_role("row").filter(has_text="job_emailed_2")).to_contain_text("Not safesend_email")
+    counts = {".lane": 4, ".bar": 7, ".mark.checkpoint": 4, ".mark.effect": 4, ".mark.not_found": 2, ".mark.death": 2}
+    assert {kind: page.locator(f".timeline {kind}").count() for kind in counts} == counts
+    effect, death, missed = (page.locator(f".timeline .mark.{kind}").first for kind in ("effect", "death", "not_found"))
+    assert effect.bounding_box()["x"] < death.bounding_box()["x"] < missed.bounding_box()["x"]
+
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export CSV").click()
+    assert len(list(csv.DictReader(Path(download.value.path()).read_text().splitlines()))) == 5
+
+    backgrounds = set()
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+        assert page.evaluate(LEAST_CONTRAST) >= 4.5
+    assert len(backgrounds) == 2
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_it_works_from_the_keyboard(visit, deploy):
+    page = visit(deploy.url)
+    keys, heading = page.keyboard, page.locator("h1")
+    for key in ("Tab", "Enter", "Tab", "Tab", "Enter"):  # Skip to the content, past the export, to the first run.
+        keys.press(key)
+    expect(heading).to_have_text("job_emailed_2")
+    expect(page.locator(".callout")).to_contain_text("not safe to resubmit")
+    expect(page.locator("main")).to_be_focused()
+
+    for text, found in [
+        ("job_re", "2 verdicts matching job_re"),
+        ("job_done_1", "job_done_1"),
+        ("nobody", "No such run"),
+    ]:
+        keys.type(f"/{text}\n")
+        expect(heading).to_have_text(found)
+        expect(page.locator("main")).to_be_focused()
+
+    page.get_by_role("link", name="shop/billing").press("Enter")
+    expect(page.locator(".callout")).to_contain_text("blind")
+
+
+def test_names_stay_text(visit, hostile):
+    page = visit(hostile.url)
+    cells = page.get_by_role("table", name="Runs").get_by_role("link").all_text_contents()
+    assert {text for text in HOSTILE if text.isprintable()} < set(cells)
+    assert all(text.isprintable() for text in cells)
+    for text in (HOSTILE[0], HOSTILE[1], HOSTILE[-1]):
+        assert page.locator("main img, main script").count() == 0
+        page.get_by_role("link", name=text).click()
+        expect(page.locator("h1")).to_have_text(text)
+        assert page.locator("main img, main script").count() == 0
+        page.go_back()
+
+
+def test_the_empty_state_behind_a_token_and_what_follows(visit):
+    scene = begins(one_pod().starts(0, "x", workload=BILLING), 1, "a", "job1").until(2)
+    with served(scene, api_token="s3cret") as api:
+        page = visit(api.url, http_credentials={"username": "me", "password": "s3cret"})
+        expect(page.locator("h1")).to_have_text("No restart is known to have harmed a run")
+        expect(page.get_by_role("table", name="Blind")).to_contain_text(
+            "shop/billingStatefulSetNo line has named a run"
+        )
+        expect(page.get_by_role("table", name="in sight")).to_contain_text("shop/agent")
+
+        with api.observer.lock:
+            scene.replaces(10, "a", "b", "crash").answers(12, "b", "job1", 404).until(13)
+            api.observer.health.note(SourceState(T0, "ledger", "", up=False, problem="The ledger is full."))
+        expect(page.locator("h1")).to_have_text("1 run lost in the 08:00 crash")
+        expect(page.get_by_role("status")).to_have_text("The ledger is full.")
+    page.get_by_label("Only with harm").check()
+    expect(page.get_by_role("status")).to_contain_text("The exporter does not answer")

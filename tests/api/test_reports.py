@@ -1,0 +1,124 @@
+"""`report` and `explain`, and that users' text stays text in each form."""
+
+import csv
+import html
+import io
+import json
+import re
+from urllib.parse import quote
+
+import pytest
+from markdown_it import MarkdownIt
+
+from restart_loss.cli.asking import time_in, workload_filter
+from restart_loss.errors import UserError
+from restart_loss.outputs.words import plain
+from tests.api.scenes import HOSTILE, begins
+from tests.api.serving import served
+from tests.judge.scene import T0, one_pod
+from tests.servers import free_port
+
+
+def is_inert(text):
+    return all(line.isprintable() for line in text.replace("\r\n", "\n").split("\n"))
+
+
+def test_the_table_names_the_runs_and_what_is_blind(deploy):
+    output = deploy.command("report").output
+    assert re.search(r"shop/agent +rollout +job_emailed_2 +lost \(confirmed\) +unsafe +send_email\n", output)
+    assert "3 deaths, 2 runs lost, 1 run redone, 1 run resumed, 1 run stranded." in output
+    assert "shop/billing is blind." in output
+
+
+def test_a_report_is_narrowed(deploy):
+    flags = "deploy/agent", "-n", "shop", "--since", str(int(T0) + 80), "--outcome", "lost", "--outcome", "redone"
+    result = json.loads(deploy.command("report", *flags, "--json").output)
+    assert ([run["id"] for run in result["runs"]], len(result["deaths"])) == (["job_redone_6"], 1)
+    assert "No such workload is watched" in deploy.command("report", "agnet").output
+
+
+def test_a_report_reads_every_page_with_the_token():
+    scene = one_pod()
+    for number in range(1100):
+        begins(scene, 1, "a", f"job{number}")
+    with served(scene.replaces(2, "a", "b").until(4), api_token="s3cret") as api:
+        assert "1100 runs pending" in api.command("report", env={"RESTART_LOSS_API_TOKEN": "s3cret\n"}).output
+        with pytest.raises(UserError, match="set RESTART_LOSS_API_TOKEN"):
+            api.command("report")
+
+
+def test_explain_gives_the_advice_and_the_evidence(deploy):
+    output = deploy.command("explain", "job_safe_4").output
+    assert "RESUBMIT: Lost in the 08:01 UTC deploy; safe to resubmit." in output
+    assert re.search(r"kept: s3://inbox/4.pdf.*started.*save_draft, key draft-4.*PROCESS DIED.*not found", output, re.S)
+    assert deploy.command("explain", "nobody").exit_code == 1
+
+
+def test_a_wrong_address_gets_one_line(deploy):
+    for url, words in [
+        (f"127.0.0.1:{free_port()}", "no exporter answers"),
+        (f"{deploy.url}/elsewhere", "is not the API address"),
+        ("http://me:hunter2@localhost", "write --url as"),
+    ]:
+        with pytest.raises(UserError, match=words) as refusal:
+            deploy.command("explain", "job1", "--url", url)
+        assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "namespace", "expected"),
+    [
+        ("agent", None, ("", "", "agent")),
+        ("deployment.apps/agent", "shop", ("shop", "deployment", "agent")),
+        ("sts/agent", None, ("", "statefulset", "agent")),
+        ("shop/agent", None, ("shop", "", "agent")),
+        ("shop/Deployment/agent", None, ("shop", "deployment", "agent")),
+    ],
+)
+def test_a_workload_is_written_as_people_know_it(text, namespace, expected):
+    assert tuple(workload_filter(text, namespace).values()) == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["1800000000", "2027-01-15T08:00Z", "2027-01-15 08:00:00 UTC", "2027-01-15T09:00+01:00"]
+)
+def test_a_time_is_written_in_several_ways(text):
+    assert time_in(text, "--since") == T0
+
+
+def test_no_output_holds_a_control_character(hostile):
+    outputs = [hostile.command("report", "--format", form).output for form in ("table", "json", "markdown", "csv")]
+    outputs += [hostile.command("explain", *flag, "--", run).output for run in HOSTILE for flag in ([], ["--json"])]
+    outputs += [hostile.http.get(f"/api/v1/{path}").text for path in ("runs", "runs.csv", f"runs/{quote(HOSTILE[2])}")]
+    assert all(map(is_inert, outputs))
+    assert all(plain(run) in outputs[0] for run in HOSTILE)
+
+
+def test_markdown_shows_names_as_text(hostile):
+    renderer = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    page = renderer.render(hostile.command("report", "--format", "markdown").output)
+    assert set(re.findall(r"<(\w+)", page)) == {
+        "h1",
+        "h2",
+        "p",
+        "ul",
+        "li",
+        "code",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+    }
+    first_cells = re.findall(r"<tr>\n<td>(.*)</td>", page)
+    assert sorted(map(html.unescape, first_cells)) == sorted(plain(run).strip() for run in HOSTILE)
+
+
+@pytest.mark.parametrize("delimiter", [",", ";"])
+def test_no_cell_is_a_formula(hostile, delimiter):
+    text = hostile.http.get("/api/v1/runs.csv").text
+    rows = list(csv.reader(io.StringIO(text), delimiter=delimiter))
+    assert len(rows) == len(HOSTILE) + 1
+    assert not [cell for row in rows for cell in row if cell.strip().startswith(("=", "+", "-", "@"))]
+    assert "'=HYPERLINK" in text
