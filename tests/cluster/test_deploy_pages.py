@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from tests.cluster import extractor as example
+from tests.cluster import installs
 from tests.cluster.exporter import Exporter
 from tests.cluster.extractor import EMAIL_STEP, Extractor
 from tests.programs import require, wait_for
@@ -15,10 +16,11 @@ CONTRACT_NAMES = ["in_flight_state_loss_count", "checkpoint_lag", "restart_to_jo
 
 @pytest.fixture
 def install(namespace):
-    def with_example(variant):
+    def with_example(variant, installer=installs.with_kustomize):
         namespace.restrict()
-        namespace.install("k8s/standalone", f"examples/extractor/k8s/{variant}")
-        (pod,) = namespace.ready_pods("app.kubernetes.io/name=restart-loss")
+        installer(namespace)
+        namespace.install(f"examples/extractor/k8s/{variant}")
+        (pod,) = namespace.ready_pods(installs.SELECTOR)
         return Exporter.in_pod(namespace, pod)
 
     return with_example
@@ -38,8 +40,9 @@ def emails_sent(namespace):
     return namespace.kubectl("logs", pod).count("Sent the email")
 
 
-def test_a_rollout_that_destroys_a_job_pages(namespace, install, prometheus, webhook):
-    exporter = install("memory")
+@pytest.mark.parametrize("installer", [installs.with_kustomize, installs.with_helm], ids=["kustomize", "helm"])
+def test_a_rollout_that_destroys_a_job_pages(namespace, install, installer, prometheus, webhook):
+    exporter = install("memory", installer)
     job = start_job(namespace, prometheus)
     assert not webhook.alerts(severity="critical")
 
@@ -63,6 +66,9 @@ def test_a_rollout_that_destroys_a_job_pages(namespace, install, prometheus, web
     assert job not in scrape
     lint = subprocess.run([require("promtool"), "check", "metrics"], input=scrape, capture_output=True, text=True)
     assert (lint.returncode, lint.stdout + lint.stderr) == (0, "")
+
+    findings = installs.doctor_in(namespace, "deployment/restart-loss")
+    assert {"settings", "permissions", "ledger", "evidence"} <= {f["check"] for f in findings if f["status"] == "ok"}
 
 
 def test_the_same_rollout_with_durable_checkpoints_pages_nobody(namespace, install, prometheus, webhook):
