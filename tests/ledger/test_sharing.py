@@ -3,7 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from restart_loss.evidence import Sighting, Workload
+from restart_loss.evidence import Sighting
 from restart_loss.ledger.ledger import Ledger, Scope
 from tests.ledger.observer import AGENT, incident
 
@@ -37,11 +37,3 @@ def test_one_holds_a_lease_until_it_runs_out(postgres_url):
     assert not second.hold_lease("webhook", "second", 149, 30)
     assert second.hold_lease("webhook", "second", 151, 30)
     assert not first.hold_lease("webhook", "first", 152, 30)
-
-
-def test_each_workload_or_group_has_its_own_lease(postgres_url):
-    def holds(name, group=""):
-        scope = Scope(name, ("shop",), Workload("shop", "Deployment", name), group)
-        return Ledger(postgres_url, scope, print).hold_lease("webhook", name, 100, 30)
-
-    assert [holds("mail"), holds("search"), holds("api", "jobs"), holds("worker", "jobs")] == [True, True, True, False]

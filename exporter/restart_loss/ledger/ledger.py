@@ -103,9 +103,7 @@ class Ledger:
         self._place = replace(place, serial=serial)
 
     def hold_lease(self, name: str, holder: str, now: float, seconds: float) -> bool:
-        """Takes or renews a lease, unless another holder's is still running. Each scope or group has its own."""
-        own, group = self._scope.workload, self._scope.group
-        name = _storable(f"{name}/{own.namespace}/group/{group}" if own and group else f"{name}/{self._scope.name}")
+        """Takes or renews a lease, unless another holder's is still running."""
         with self._transaction() as connection:
             connection.execute(update(head).values(serial=head.c.serial))
             current = connection.execute(select(leases.c.holder, leases.c.until).where(leases.c.name == name)).first()

@@ -2,8 +2,9 @@
 
 import threading
 import time
+from collections.abc import Mapping
 
-from restart_loss.records import SourceState
+from restart_loss.records import Record, SourceState
 from restart_loss.service.core import Core
 from restart_loss.sources.kubernetes.client import Api
 from restart_loss.sources.kubernetes.watches import Watches
@@ -33,11 +34,12 @@ class Watching:
         self.watches.stop()
         self.stop_following()
 
-    def stop_following(self) -> None:
-        """Waits for one last drain."""
+    def stop_following(self) -> Mapping[str, list[Record]]:
+        """Waits for one last drain, and returns the follower's `endings`."""
         self._stopped = True
         if follower := self._follower:
             follower.stop()
+        return follower.endings if follower else {}
 
     def follow_only(self, pod: str | None) -> None:
         """Goes on from the cursors with the logs of that pod alone, or for None with those of all. Does not wait."""
@@ -57,7 +59,8 @@ class Watching:
             pod = self._followed_pod = self._only_pod
             follower = Follower(self._api, pipeline.directory, pipeline.cursors, core.settings.logs, core.emit, pod)
             self._follower = follower
-            follower.start()
+            if not self._stopped:
+                follower.start()
             return follower
 
     def _catch_up(self) -> None:

@@ -12,7 +12,7 @@ from restart_loss.service.core import Core
 class SidecarCore(Core):
     def __init__(self, settings: Settings, workload: Workload, is_foreign: Callable[[Record], bool]) -> None:
         super().__init__(settings)
-        self.pipeline.docket.only = workload
+        self.pipeline.docket.only, self.pipeline.health.placement = workload, "sidecar"
         self.before_tick: list[Callable[[float], Iterable[Evidence]]] = []  # Called with the lock held.
         self._workload, self._is_foreign = workload, is_foreign
         self._waiting: list[tuple[Record, bool]] | None = []

@@ -44,7 +44,6 @@ class Exchange:
         self._shelf = Shelf(self._head)  # Used under the core's lock.
         self._watch = ListWatch(api, SECRETS, api.namespace, self, field_selector=f"metadata.name={self._name}")
         self._tried = threading.Event()
-        self._stopped = threading.Event()
         self._writing = threading.Lock()
         self._has_read = self._exists = self._finished = self._told_termination = False
         self._failing_since: float | None = None
@@ -68,7 +67,6 @@ class Exchange:
         threading.Thread(target=self._run, name="handover", daemon=True).start()
 
     def stop(self) -> None:
-        self._stopped.set()
         self._watch.stop()
 
     def leads(self) -> bool:
@@ -107,7 +105,7 @@ class Exchange:
     def failed(self, error: ApiError) -> None:
         self._failing_since = self._failing_since or time.monotonic()
         given_up = error.status in (403, 404) or time.monotonic() >= self._failing_since + LONGEST_OUTAGE
-        self._tell("read", str(error), optional=given_up)
+        self._tell("read", self._explain(error), optional=given_up)
         self._tried.set()
 
     def _read(self, data: dict[str, str]) -> None:
@@ -138,7 +136,7 @@ class Exchange:
 
     def _run(self) -> None:
         self._core.ready.wait()
-        while not self._stopped.wait(0.25):
+        while not self._core.stopping.wait(0.25):
             self._guarded(self._write_if_due)
 
     def _write_if_due(self) -> None:
@@ -195,12 +193,18 @@ class Exchange:
         try:
             write()
         except ApiError as error:
-            full = f"The Secret {self._name} is full: give each workload one of its own, and remove keys of old ones."
-            self._tell("write", full if error.status in (413, 422) else str(error), optional=True)
+            self._tell("write", self._explain(error), optional=True)
         except Exception:
             if not self._told.get("write", ("",))[0]:
                 log.exception("the handover record could not be made; please report this")
             self._tell("write", "The handover record cannot be made: report the logged error.", optional=True)
+
+    def _explain(self, error: ApiError) -> str:
+        if error.status == 403:
+            return f"Not allowed to use the Secret {self._name}: grant `list`, `watch` and `patch` on it by name."
+        if error.status in (413, 422):
+            return f"The Secret {self._name} is full or immutable: give each workload a plain one of its own."
+        return str(error)
 
     def _living(self) -> dict[str, float]:
         """When each pod with a running container began, by uid."""

@@ -2,10 +2,11 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from restart_loss.records import Record, SourceState
 from restart_loss.service.core import Core
+from restart_loss.service.sidecar.deadline import Deadline
 from restart_loss.service.sidecar.identity import Identity
 from restart_loss.sources.directory import Instance, Pod
 from restart_loss.sources.kubernetes.client import PODS, Api, ApiError
@@ -14,18 +15,18 @@ from restart_loss.sources.logs.following.opener import open_log
 from restart_loss.sources.logs.following.track import Track
 
 WAIT_FOR_DELETION = 0.3  # A SIGTERM can overtake the news that the pod is being deleted.
-WAIT_FOR_LAST_LINES = 0.6
+KEPT_FOR_WRITING = 0.45
 ENDS_AT_ONCE = 1.0
 
 
 class Farewell:
-    def __init__(self, core: Core, api: Api, me: Identity) -> None:
-        self._core, self._api, self._me = core, api, me
+    def __init__(self, core: Core, api: Api, me: Identity, deadline: Deadline) -> None:
+        self._core, self._api, self._me, self._deadline = core, api, me, deadline
 
     def outlast_application(self) -> bool:
         """For a plain container, which is told to stop along with its application. A terminating pod's status stands
         still, so the only sign of the exit is that the logs end. Returns whether they did."""
-        if not self._soon(self._is_terminating, 3 * WAIT_FOR_DELETION, lambda: time.sleep(0.05)):
+        if not self._soon(self._is_terminating, 5 * WAIT_FOR_DELETION, lambda: time.sleep(0.05)):
             return False
         try:
             for pod, instance in self._own_instances():
@@ -35,26 +36,29 @@ class Farewell:
             return False
         return True
 
-    def record_death(self) -> bool:
+    def record_death(self, endings: Mapping[str, list[Record]]) -> bool:
         """Returns whether the application has ended: if its pod is not terminating, only the sidecar was stopped."""
         core = self._core
-        core.feed(SourceState(time.time(), "exporter", OWN_POD + self._me.uid, up=False, optional=True))
-
-        def has_ended() -> bool:
-            return all(instance.ended_at is not None for _, instance in self._own_instances())
 
         def read_on() -> None:
             time.sleep(0.02)
             core.drain()
 
+        # A sidecar that is stopped while it starts may be the only one to have this pod's log.
+        self._soon(core.ready.is_set, self._deadline.left - KEPT_FOR_WRITING, read_on)
+        core.feed(SourceState(time.time(), "exporter", OWN_POD + self._me.uid, up=False, optional=True))
+
+        def has_ended() -> bool:
+            return all(instance.ended_at is not None for _, instance in self._own_instances())
+
         if not (self._own_instances() and self._soon(has_ended, WAIT_FOR_DELETION, read_on)):
             return False
-        self._read_last_lines()
+        self._read_last_lines(endings)
         return True
 
-    def _read_last_lines(self) -> None:
-        """The stream that was being followed may have been cut, or behind. A log that is not read to its end here
-        keeps an unfinished cursor, from which whoever comes next makes a gap."""
+    def _read_last_lines(self, endings: Mapping[str, list[Record]]) -> None:
+        """A stream that has not ended may be cut, or behind. A log that is not read to its end here keeps an
+        unfinished cursor, from which whoever comes next makes a gap."""
         core, results = self._core, list[list[Record]]()
         cursors, logs = core.pipeline.cursors, core.settings.logs
 
@@ -72,12 +76,15 @@ class Farewell:
             results.append(records)
 
         unread = [(p, i) for p, i in self._own_instances() if not (i.from_before or cursors.of(i.id).finished)]
-        threads = [threading.Thread(target=fetch, args=pair, daemon=True) for pair in unread if logs.max_streams]
-        deadline = time.monotonic() + WAIT_FOR_LAST_LINES
+        threads = []
+        for pod, instance in unread if logs.max_streams else ():
+            if instance.id in endings:
+                results.append(endings[instance.id])
+            else:
+                threads.append(threading.Thread(target=fetch, args=(pod, instance), daemon=True))
+                threads[-1].start()
         for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join(max(deadline - time.monotonic(), 0))
+            thread.join(max(self._deadline.left - KEPT_FOR_WRITING, 0))
         for records in list(results):
             for record in records:
                 core.feed(record)

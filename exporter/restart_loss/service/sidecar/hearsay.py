@@ -6,7 +6,7 @@ Verdicts wait while word of a process is overdue. If none comes, its log has a g
 from collections.abc import Callable, Iterator
 
 from restart_loss.docket.file import CaseFile
-from restart_loss.evidence import Evidence, Gap, Memo, Outage, Process, Workload
+from restart_loss.evidence import Death, Evidence, Gap, Memo, Outage, Process, Workload
 from restart_loss.judge.case import Case
 from restart_loss.judge.policy import HOUR, LONGEST_WAIT_FOR_SUCCESSOR
 from restart_loss.service.core import Core
@@ -66,9 +66,14 @@ class Hearsay:
 
     def _look_at(self, file: CaseFile, process: Process, now: float) -> Iterator[Evidence]:
         case, workload, name = file.case, process.workload, process.id
-        cursor = case.fact(Memo, workload, f"{CURSOR}/{name}")
-        if not process.main or process.ended_at or name.startswith(UNSEEN) or (cursor and cursor.body.get("finished")):
+        if not process.main or process.ended_at or name.startswith(UNSEEN):
             self._settled.add(name)
+            return
+        cursor = case.fact(Memo, workload, f"{CURSOR}/{name}")
+        if cursor and cursor.body.get("finished"):
+            if case.end_of(name) is not None:
+                self._settled.add(name)
+                yield from _gap_if_unwitnessed(case, process, cursor)
             return
         pod = self._core.pipeline.directory.by_uid(process.uid)
         instance = next((i for i in pod.instances if i.id == name), None) if pod else None
@@ -87,9 +92,7 @@ class Hearsay:
             yield from self._hold(workload, source, float(int(self._overdue_since[name, end is not None])), now)
         elif end is not None:
             self._settled.add(name)
-            read_until = (seconds(str(cursor.body.get("stamp", "")).encode()) if cursor else None) or process.at
-            if not any(gap.until >= end for gap in case.gaps_in.get(name, ())):
-                yield Gap(workload, read_until, max(read_until, end + 1), name, NOT_TOLD)
+            yield _last_gap(process, cursor, end)
         elif (instance or now < (heard_at or process.at) + HOUR) and self._is_due(name, NOT_TOLD, GAP_EVERY, now):
             yield Gap(workload, heard_at or process.at, now + GAP_EVERY, name, NOT_TOLD)
             if self.crowded and not process.terminating_at:
@@ -116,6 +119,22 @@ class Hearsay:
         if due:
             self._told_at[process, what] = now
         return due
+
+
+def _last_gap(process: Process, cursor: Memo | None, end: float) -> Gap:
+    """It begins just after the cursor, so that it does not merge with a gap that the follower tells from there."""
+    read_until = (seconds(str(cursor.body.get("stamp", "")).encode()) if cursor else None) or process.at
+    return Gap(process.workload, read_until + 0.001, max(read_until, end) + 1, process.id, NOT_TOLD)
+
+
+def _gap_if_unwitnessed(case: Case, process: Process, cursor: Memo) -> Iterator[Gap]:
+    """The judge takes the silence of a lost node's log for the death itself. That holds only if a sidecar elsewhere
+    was following the log at the time: the pod's own record may have been some lines behind."""
+    lost = {death.process: death for death in case.facts(Death) if death.cause == "node_lost"}
+    if death := lost.get(process.id):
+        others = (p for p in case.processes.values() if p.workload == process.workload and p.id not in lost)
+        if not any(p.at < death.began_at and (case.end_of(p.id) or death.at) >= death.at for p in others):
+            yield _last_gap(process, cursor, death.at)
 
 
 def _forget_open_runs(file: CaseFile, process: str) -> None:

@@ -2,8 +2,6 @@
 
 import logging
 import os
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -21,6 +19,7 @@ from restart_loss.service.keeper import Keeper
 from restart_loss.service.logs import start_logging
 from restart_loss.service.parts import optional_parts
 from restart_loss.service.sidecar.core import SidecarCore
+from restart_loss.service.sidecar.deadline import Deadline, armed
 from restart_loss.service.sidecar.exchange import Exchange
 from restart_loss.service.sidecar.farewell import Farewell
 from restart_loss.service.sidecar.hearsay import Hearsay
@@ -32,16 +31,13 @@ from restart_loss.sources.kubernetes.client import Api, connect
 log = logging.getLogger(__name__)
 
 MAX_REPLICAS = 5  # Each follows every replica's logs, so the streams grow with the square.
-EXIT_WITHIN = 1.7
 DEFAULTS = {"ledger": SecretStr("sqlite:////var/lib/restart-loss/ledger.db"), "max_sightings": 100_000}
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 def run_sidecar(load_settings: Callable[[], Settings], metrics_flag: str | None) -> NoReturn:
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda *_: os._exit(0))  # There is nothing to save yet.
+    deadline = armed()
     start_logging("info")
-    standby = Standby(_likely_metrics_address(metrics_flag))
+    standby = Standby(_likely_metrics_address(metrics_flag), deadline)
     settings = standby.insist("settings", load_settings)
     settings = settings.model_copy(update={k: v for k, v in DEFAULTS.items() if k not in settings.model_fields_set})
     start_logging(settings.log_level)
@@ -52,11 +48,11 @@ def run_sidecar(load_settings: Callable[[], Settings], metrics_flag: str | None)
         return api, kinship, kinship.identify(settings.sidecar.pod)
 
     found = standby.insist("kubernetes", find_own_pod)
-    standby.insist("settings", lambda: Sidecar(settings, *found)).run()
+    standby.insist("settings", lambda: Sidecar(settings, deadline, *found)).run()
 
 
 class Sidecar:
-    def __init__(self, settings: Settings, api: Api, kinship: Kinship, me: Identity) -> None:
+    def __init__(self, settings: Settings, deadline: Deadline, api: Api, kinship: Kinship, me: Identity) -> None:
         self._me, workload = me, me.workload
         core = self._core = SidecarCore(settings, workload, lambda record: kinship.is_of_another(record, workload))
         scope = Scope(f"sidecar/{workload}", (workload.namespace,), workload, me.group)
@@ -66,7 +62,7 @@ class Sidecar:
         self._watching = Watching(core, api, (workload.namespace,), me.selector, only_pod)
         self._hearsay = Hearsay(core, me, lambda: (exchange or keeper).is_in_step, beats=bool(only_pod or me.group))
         self._hearsay.only_pod = only_pod
-        self._farewell = Farewell(core, api, me)
+        self._farewell = Farewell(core, api, me, deadline)
         self._parts: list[Part] = [self._watching, *optional_parts(core, keeper, api)]
         self._parts.append(Serving(core, (workload.namespace, me.pod)))
         if exchange:
@@ -74,8 +70,10 @@ class Sidecar:
             core.before_tick.append(self._heed_replica_limit)
             self._parts.append(exchange)
         core.before_tick.append(self._hearsay.look)
-        self._signalled = threading.Event()
         self._application_has_exited = me.native
+        core.stopping = deadline.running
+        if not me.native:
+            deadline.before_running = self._outlast_application
 
     def run(self) -> NoReturn:
         core = self._core
@@ -86,9 +84,6 @@ class Sidecar:
         core.tick()
         for part in self._parts:
             part.start()
-        threading.Thread(target=self._await_signal, name="stop", daemon=True).start()
-        for number in STOP_SIGNALS:
-            signal.signal(number, lambda *_: self._signalled.set())
         ledger = "handover" if self._exchange else "shared"
         log.info("watching", extra={"fields": {"workload": str(self._me.workload), "ledger": ledger}})
         while not core.stopping.is_set():
@@ -104,24 +99,17 @@ class Sidecar:
             log.exception("stopping failed; please report this")
         os._exit(0)
 
-    def _await_signal(self) -> None:
-        self._signalled.wait()
-        try:
-            if not self._me.native:
-                self._application_has_exited = self._farewell.outlast_application()
-        finally:
-            self._core.stopping.set()
-            time.sleep(EXIT_WITHIN)
-            os._exit(0)
+    def _outlast_application(self) -> None:
+        self._application_has_exited = self._farewell.outlast_application()
 
     def _stop(self) -> None:
         core = self._core
         core.save_before_reporting = lambda: None
         # A verdict given now would not be scraped, and might be too old to page when the next pod starts.
         core.feed(SourceState(time.time(), "exporter", "stop", up=False))
-        self._watching.stop_following()
+        endings = self._watching.stop_following()
         core.drain()
-        final = self._application_has_exited and self._farewell.record_death()
+        final = self._application_has_exited and self._farewell.record_death(endings)
         core.tick()
         if self._exchange:
             self._exchange.write_last(final=final)

@@ -1,6 +1,7 @@
 """What a sidecar does where any other program would exit: it says why, shows it in its metrics, and tries again."""
 
 import logging
+import os
 import socket
 import threading
 import time
@@ -19,11 +20,13 @@ from restart_loss.judge.policy import Policy
 from restart_loss.outputs.metrics import Metrics
 from restart_loss.records import SourceState
 from restart_loss.service.core import Core
+from restart_loss.service.sidecar.deadline import Deadline
 
 log = logging.getLogger(__name__)
 
 FIRST_RETRY = 1.0
 LONGEST_RETRY = 30.0
+HEAD_START = 3.0
 
 Result = TypeVar("Result")
 
@@ -31,9 +34,10 @@ Result = TypeVar("Result")
 class Standby:
     """For faults that leave nothing to watch with."""
 
-    def __init__(self, address: str) -> None:
-        self.address = address
+    def __init__(self, address: str, deadline: Deadline) -> None:
+        self.address, self._deadline = address, deadline
         self._health = Health()
+        self._health.placement = "sidecar"
         self._docket = Docket(Policy(), retention_seconds=0, max_sightings=0, drop=self._health.drop)
 
     def insist(self, source: str, attempt: Callable[[], Result]) -> Result:
@@ -45,9 +49,20 @@ class Standby:
                 if self._health.note(SourceState(time.time(), source, "", not problem, problem)) and problem:
                     log.error("%s", problem, extra={"fields": {"source": source}})
 
-            result = _retry(attempt, tell)
+            result = self._retry(attempt, tell)
         self._health.sources = {}
         return result
+
+    def _retry(self, attempt: Callable[[], Result], tell: Callable[[str], None]) -> Result:
+        wait = FIRST_RETRY
+        while True:
+            try:
+                return attempt()
+            except Exception as error:
+                tell(_explain(error))
+            if self._deadline.running.wait(wait):
+                os._exit(0)  # There is nothing to save.
+            wait = min(2 * wait, LONGEST_RETRY)
 
 
 class Serving:
@@ -63,7 +78,10 @@ class Serving:
         """The ports stay open until the process ends, for one last scrape."""
 
     def _run(self) -> None:
-        # Imported here, so that following the logs does not wait for it.
+        # Imported late, so that following the logs does not wait for it.
+        self._core.ready.wait(HEAD_START)
+        if self._core.stopping.is_set():
+            return
         from restart_loss.service.web import Web
 
         core, wait = self._core, FIRST_RETRY
@@ -79,17 +97,6 @@ class Serving:
                 serve()
                 time.sleep(wait)
             wait = min(4 * wait, 10 * LONGEST_RETRY)  # Each try closes the metrics port for a moment.
-
-
-def _retry(attempt: Callable[[], Result], tell: Callable[[str], None]) -> Result:
-    wait = FIRST_RETRY
-    while True:
-        try:
-            return attempt()
-        except Exception as error:
-            tell(_explain(error))
-        time.sleep(wait)
-        wait = min(2 * wait, LONGEST_RETRY)
 
 
 def _explain(error: Exception) -> str:

@@ -41,6 +41,7 @@ class Follower:
         only_pod: str | None = None,
     ) -> None:
         self.caught_up = threading.Event()  # The streams wanted at the start are read up to the present, or given up.
+        self.endings: dict[str, list[Record]] = {}  # After `stop`: what finishes each log whose stream had just ended.
         self._api, self._directory, self._cursors = api, directory, cursors
         self._settings, self._emit, self._only_pod = settings, emit, only_pod
         self._tracks: dict[str, Track] = {}
@@ -85,6 +86,7 @@ class Follower:
                 if not first or time.monotonic() - began > CATCH_UP_SECONDS:
                     self.caught_up.set()
             if last_turn:
+                self._keep_endings()
                 self._reset()
                 self._selector.close()
                 return
@@ -219,6 +221,13 @@ class Follower:
         for record in self._out:
             self._emit(record)
         self._out.clear()
+
+    def _keep_endings(self) -> None:
+        """A sidecar is told of its own application's exit by SIGTERM, and not through the directory."""
+        for name, track in self._tracks.items():
+            if track.has_just_ended(time.monotonic()):
+                track.tap.finish(whole=True)
+                self.endings[name], self._out[:] = list(self._out), []
 
     def _reset(self) -> None:
         for track in self._tracks.values():

@@ -127,6 +127,10 @@ class Track:
         if self.trouble and self.dead_since is None and now - self._trouble_since >= PATIENCE[self.trouble]:
             self._tell_unread(now)
 
+    def has_just_ended(self, now: float) -> bool:
+        """Whether the kubelet lately ended its stream, as it does when the container exits."""
+        return self._drained_at is not None and now - self._drained_at <= LATE_NEWS_SECONDS
+
     def turn_away(self, problem: str, now: float) -> None:
         """It is over the limit on streams."""
         self.admitted = False
