@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -14,6 +15,7 @@ import httpx
 import pytest
 import yaml
 
+from tests.api.browsing import chromium
 from tests.programs import ROOT, require, wait_for
 from tests.servers import free_port
 from tests.transport.fake_cluster import FakeCluster
@@ -96,9 +98,18 @@ def installed(request, tmp_path_factory):
     return folder / "venv/bin/restart-loss"
 
 
-def test_the_demo_names_the_lost_job_and_serves_the_metrics(installed, tmp_path):
-    with serving(installed, "demo", tmp_path) as url:
+def test_the_demo_names_the_lost_job_and_ends_on_its_page(installed, tmp_path):
+    # A browser that was opened would leave a file behind.
+    with serving(installed, "demo", tmp_path, os.environ | {"BROWSER": "sh -c 'touch opened' %s", "CI": ""}) as url:
         metrics = httpx.get(f"{url}/metrics").text
+        last_line = wait_for(
+            lambda: re.search(r"Incident page: (\S+)\n$", (tmp_path / "output").read_text()), "the end"
+        )
+        with chromium() as browser:
+            page = browser.new_page()
+            page.goto(last_line[1])
+            assert re.fullmatch(r"1 run lost in the \d\d:\d\d deploy", page.text_content("h1"))
+            assert page.locator(".timeline .mark").count() == 3  # The email, the death and the not-found.
     (lost,) = (line for line in metrics.splitlines() if line.startswith("in_flight_state_loss_count{"))
     assert lost.endswith(" 1.0")
     assert "job_" not in metrics.replace("restart_to_job_loss", "")
