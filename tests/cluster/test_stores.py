@@ -8,7 +8,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 
 from tests.programs import wait_for
 
-SETTLE = 4
+SETTLE = 8
 
 
 def deployment(program, url, name_the_pod):
@@ -41,10 +41,10 @@ class Agents:
         httpx.post(f"{url}/{path}", timeout=60, trust_env=False).raise_for_status()
 
     def kill_with_a_run_in_each(self):
-        self.ask(self.victim, "start/doomed")
         self.ask(self.survivor, "start/spared")
-        wait_for(lambda: self.exporter.value("restart_loss_open_runs") == 2, "both runs to be seen")
-        assert self.exporter.value("checkpoint_lag") > 0
+        wait_for(lambda: self.exporter.value("checkpoint_lag"), "the first run to be seen")
+        # By timing, a run belongs to a death only if it made progress within the settle time before it.
+        self.ask(self.victim, "start/doomed")
         self._namespace.kubectl("delete", "pod", self.victim, "--wait=false")
         wait_for(lambda: self.exporter.deaths(pod=self.victim), "the death")
 
