@@ -138,6 +138,14 @@ def test_a_new_image_keeps_edits_and_an_option_starts_afresh():
     assert "hugepages" not in afresh
 
 
+def test_a_second_run_follows_a_new_account_and_a_new_group():
+    objects, _ = injected(deployment())
+    objects[-1]["spec"]["template"]["metadata"]["annotations"] = group = {"restart-loss/group": "orders"}
+    pod_of(objects[-1]).pop("serviceAccount")
+    pod_of(objects[-1])["serviceAccountName"] = "mine"
+    assert injected(*objects)[0] == injected(deployment("app", group, serviceAccountName="mine"))[0]
+
+
 def test_a_live_workload_that_has_the_sidecar_gets_its_objects_again():
     objects, _ = injected(deployment())
     assert injected(objects[-1])[0] == objects

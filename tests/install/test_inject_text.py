@@ -133,6 +133,10 @@ def test_any_layout(pods, as_json, as_list, plain, data):
         check(yaml.safe_dump_all([whole] if as_list else objects, **style), Options(plain=plain))
 
 
+def test_json_with_characters_that_yaml_refuses():
+    check(json.dumps(deployment(hostname="\x7f\x85\u2028"), ensure_ascii=False))
+
+
 def test_json_objects_in_a_row_stay_a_stream():
     text = "".join(json.dumps(deployment(name)) + "\n" for name in ("a", "b"))
     result = inject(text, IMAGE, Options())
@@ -162,6 +166,9 @@ REFUSED = {
     "line 23: containers is given twice": EXAMPLE.replace("  containers:", "  containers: []\n      containers:"),
     "volumes of Deployment/app is not a list": yaml.safe_dump(deployment(volumes={"name": "v"})),
     "needs the volume name": yaml.safe_dump(deployment(volumes=[{"name": "restart-loss-token"}])),
+    "byte-order mark": f"{EXAMPLE}\ufeff---\n{EXAMPLE}",
+    "end the file with a break": "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n"
+    "spec:\n  containers: [{name: a}]\n  volumes:\n  - name: |\n      v",
     "holds no manifest": "# Nothing.\n",
     "holds no workload": EXAMPLE.partition("---")[2],
     "no bare list": yaml.safe_dump([deployment()]),

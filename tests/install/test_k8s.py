@@ -127,7 +127,6 @@ def test_the_component_equals_inject(tmp_path, plain):
     expected = by_kind(objects_in(text.replace("app-restart-loss", "NAME")))
     got = by_kind(objects_in(re.sub("restart-loss-(sidecar|handover)", "NAME", yaml.safe_dump_all(objects))))
 
-    del pod_of(expected["Deployment"])["serviceAccount"]
     pod = pod_of(got["Deployment"])
     variable = (pod["containers"][-1] if plain else pod["initContainers"][0])["env"][1]
     assert variable.pop("valueFrom") == {"fieldRef": {"fieldPath": "metadata.annotations['restart-loss/secret']"}}

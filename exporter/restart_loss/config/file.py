@@ -13,6 +13,7 @@ _SLIPS = {
     "```": "remove the code fence",
     "\xa0": "replace the no-break space, there or just above, with a plain one",
     "\t": "indent with spaces, not tabs",
+    "\ufeff": "remove the byte-order mark that joining files left there",
     "{{": "render the template first",
 }
 _KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")

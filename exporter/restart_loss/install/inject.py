@@ -20,7 +20,7 @@ Identity = tuple[str, str, str]
 
 
 def inject(text: str, image: str, options: Options, only: Sequence[str] = (), tell: Tell = lambda _: None) -> str:
-    """A sidecar that is there already only gets the image, unless an option asks for a new one."""
+    """A sidecar that is there already is only brought up to date, unless an option asks for a new one."""
     manifests = Manifests(text)
     if not manifests.objects():
         raise UserError("it holds no manifest: check the file, or the command that was to print them")
@@ -42,9 +42,9 @@ def inject(text: str, image: str, options: Options, only: Sequence[str] = (), te
         if not workload.sidecar:
             is_new_account = _needs_account(workload, options, uses_default, tell)
             _add_sidecar(splices, workload, image, options, is_new_account)
-        elif (old := workload.sidecar.route("image")) and old[-1].text() != image:
-            splices.set_scalar(old[-1], image)
-    return _with_objects(splices.applied(), only).text
+        else:
+            _update_sidecar(splices, workload, workload.sidecar, image)
+    return _with_objects(_without_stale_objects(splices.applied(), only), only).text
 
 
 def remove(text: str, only: Sequence[str] = ()) -> str:
@@ -126,17 +126,38 @@ def _add_sidecar(splices: Splices, workload: WorkloadManifest, image: str, optio
         splices.insert(pod, pod.children.index(containers) if containers.parent is pod else 0, missing, style)
 
 
+def _update_sidecar(splices: Splices, workload: WorkloadManifest, container: Node, image: str) -> None:
+    if (old := container.route("image")) and old[-1].text() != image:
+        splices.set_scalar(old[-1], image)
+    for variable in container.items("env") if workload.annotation("group") else []:
+        if variable.says({"name": sidecar.SECRET_VARIABLE, "value": workload.object_name}):  # It has joined a group.
+            splices.set_scalar(variable.route("value")[-1], workload.secret_name)
+
+
+def _without_stale_objects(manifests: Manifests, only: Sequence[str]) -> Manifests:
+    """The workload may have another account by now, and another release may need other permissions."""
+    workloads = _wanted(manifests, only)
+    needs = {identity: new for workload in workloads for identity, new in _needs(workload).items()}
+    own_names = {(workload.namespace, workload.object_name) for workload in workloads}
+
+    def is_stale(node: Node) -> bool:
+        if (new := needs.get(_identity(node))) is None:
+            return _identity(node)[1:] in own_names
+        return not node.says({key: new[key] for key in ("rules", "subjects") if key in new})
+
+    splices = Splices(manifests)
+    splices.remove_objects({node for node in manifests.objects() if _is_ours(node) and is_stale(node)})
+    return splices.applied()
+
+
 def _with_objects(manifests: Manifests, only: Sequence[str]) -> Manifests:
     """They go before the workload, since a Pod is refused until its service account exists."""
     splices = Splices(manifests)
-    present = {_identity(node): node for node in manifests.objects()}
-    added = set()
+    present = set(map(_identity, manifests.objects()))
     for workload in _wanted(manifests, only):
-        missing = []
-        for identity, new in _needs(workload).items():
-            if identity not in present and identity not in added:
-                missing.append(new)
-                added.add(identity)
+        needs = _needs(workload)
+        missing = [new for identity, new in needs.items() if identity not in present]
+        present |= needs.keys()
         if missing and (containers := workload.pod.get("containers")):
             splices.insert_before(workload.node, missing, splices.style_of(containers))
     return splices.applied()

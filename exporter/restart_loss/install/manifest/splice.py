@@ -6,6 +6,7 @@ from collections.abc import Collection
 from itertools import groupby
 from typing import Any
 
+from restart_loss.errors import UserError
 from restart_loss.install.manifest.render import Style, block, inline, quoted
 from restart_loss.install.manifest.tree import Manifests, Node
 
@@ -78,6 +79,9 @@ class Splices:
         children = collection.children
         if collection.bare:
             at = self._line_end(children[index - 1].end) if index else self._above_comments(children[0])
+            *_, last = children[index - 1].walk()
+            if self._is_open_end(at) and self.text.startswith(("|", ">"), last.start):
+                raise UserError(f"line {last.line}: a line after this text would change it: end the file with a break")
             self._insert_lines(at, list(block(new, style, self._margin(collection))))
             return
         gap = self._gap(collection)

@@ -15,6 +15,7 @@ MAX_DEPTH = 100
 MERGE_KEY = "<<"
 _NULLS = ("", "~", "null", "Null", "NULL")
 _SPACE = re.compile(r"\s*")
+_JSON_ONLY = re.compile("[\t\x7f-\x9f\u2028\u2029\ufffe\uffff]")  # YAML reads JSON, but for these and surrogate pairs.
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -60,6 +61,14 @@ class Node:
         found = self.get(*keys)
         return found.children if found and found.shape == "sequence" else []
 
+    def says(self, value: Any) -> bool:
+        """Whether it holds these strings, and perhaps more keys."""
+        if isinstance(value, dict):
+            return all((found := self.get(key)) and found.says(item) for key, item in value.items())
+        if isinstance(value, list):
+            return len(self.items()) == len(value) and all(map(Node.says, self.items(), value))
+        return bool(self.text() == value)
+
     def walk(self) -> "Iterator[Node]":
         yield self
         for child in self.children:
@@ -93,8 +102,8 @@ class Manifests:
         self.text = text
         spans = _json_spans(text)
         self.is_json = bool(spans)
-        # YAML reads JSON, but for surrogate pairs and tabs at the top. The stand-ins are of the same length.
-        readable = re.sub(r"\\u[dD]", r"\\u1", text).replace("\t", " ") if spans else text
+        # The stand-ins keep every position.
+        readable = _JSON_ONLY.sub(" ", re.sub(r"\\u[dD]", r"\\u1", text)) if spans else text
         self.documents: list[Document] = []
         line = previous = 0
         for start, end in spans or [(0, len(text))]:
