@@ -6,12 +6,18 @@ from itertools import pairwise
 import pytest
 
 from restart_loss.evidence import Gap, Hint
+from restart_loss.handover import selection
 from tests.handover.handing import shelf_of, successor, written
 from tests.judge.scene import AGENT, T0, Scene, one_pod, two_pods
 from tests.programs import ROOT
 from tests.replaying import load, replayed_pipeline
 
 SMALL = 12 * 1024
+
+
+@pytest.fixture(autouse=True)
+def few_runs_are_considered(monkeypatch):
+    monkeypatch.setattr(selection, "MOST_RUNS", 450)
 
 
 def ids(count, seed=1):
@@ -56,10 +62,13 @@ def test_a_loss_is_not_paged_again_from_a_full_record():
     assert heir.announced == []
 
 
-def test_what_does_not_fit_is_counted_and_what_fits_is_whole():
+@pytest.mark.parametrize("considered", [selection.MOST_RUNS, 300])
+def test_what_does_not_fit_is_counted_and_what_fits_is_whole(monkeypatch, considered):
+    monkeypatch.setattr(selection, "MOST_RUNS", considered)
     scene = one_pod()
     for run in ids(500):
         scene.sees(1, "a", run, "started").sees(1, "a", run, "checkpoint", skew=0.5)
+    scene.report(2)
     secret = written(scene, "a", limit=SMALL)
     ((_, shelved, _),) = shelf_of("b").read(secret, T0)
     verdicts = successor(scene, secret).replaces(10, "a", "b").verdicts(100)

@@ -48,6 +48,9 @@ class Claims:
         if claimed := {run: state for run, state in states.items() if not state.closed}:
             self._by_key[key] = claimed
 
+    def runs(self) -> set[str]:
+        return set(self._former).union(*self._by_key.values())
+
     def contradict(self, run: str, state: State) -> bool:
         """Whether a record in the Secret tells it otherwise."""
         return any(claimed.get(run, state) != state for claimed in self._by_key.values())

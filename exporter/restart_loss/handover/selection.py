@@ -22,7 +22,7 @@ from restart_loss.evidence import (
 )
 from restart_loss.handover.claims import Claims, state_of
 from restart_loss.judge.case import Case
-from restart_loss.judge.history import nature_of
+from restart_loss.judge.history import PROGRESS, nature_of
 from restart_loss.judge.inquiry import Inquiry
 from restart_loss.judge.policy import HOUR, Policy
 from restart_loss.judge.sharing import answers_for_others
@@ -30,6 +30,8 @@ from restart_loss.judge.sharing import answers_for_others
 LARGEST_TREE = 4000  # In sightings. A larger one would keep everything behind it out.
 PROOFS_OF_SHARING = 30
 MOST_GAPS = 20
+MOST_RUNS = 4000  # About as many as fit. Ordering all that a sidecar may hold would take too long at SIGTERM.
+_OF_THE_LIVING = PROGRESS | {"alive"}
 
 
 class Need(IntEnum):
@@ -88,13 +90,35 @@ class Selection:
             p.id for p in case.processes.values() if p.terminating_at and case.end_of(p.id) is None
         }
         self._proofs = _proofs_of_sharing(case)
-        roots = {case.root(run) if run in case.parent else run for run in (*case.runs, *case.verdicts_on)}
+        runs = self._likeliest(file) | self._proofs | case.verdicts_on.keys() | (claims.runs() & case.runs.keys())
+        roots = {case.root(run) if run in case.parent else run for run in runs}
         self.lines = _in_order([*self._facts(), *map(self._tree, sorted(roots))])
+        passed_over = {run for run in case.runs.keys() - runs if run not in case.parent and run not in roots}
+        if passed_over:
+            self.lines = [line for line in self.lines if line.need != Need.ACCEPTED]
+        self._open_passed_over = len(passed_over & file.open_runs.keys())
+        self._missed_passed_over = Line(
+            Need.HISTORY, 0, tuple(seen for run in passed_over & case.missed for seen in case.runs[run])
+        )
+
+    def runs_left_out(self, taken: int) -> int:
+        """Of those that are open, or lately judged."""
+        return self._open_passed_over + sum(line.matters for line in self.lines[taken:])
 
     def amends(self, taken: int) -> list[Evidence]:
         """What tells a reader of the first `taken` lines not to trust their silence."""
         left_out = self.lines[taken:]
-        return [*self._carries(left_out), *_shed(left_out), *_gaps(left_out)]
+        return [*self._carries(left_out), *_shed([*left_out, self._missed_passed_over]), *_gaps(left_out)]
+
+    def _likeliest(self, file: CaseFile) -> set[str]:
+        runs = file.case.runs
+        urgency = dict.fromkeys(self._own, 1) | dict.fromkeys(self._dying, 2)
+
+        def promise(run: str) -> tuple[bool, bool, int, float]:
+            last = runs[run][-1]
+            return run in file.open_runs, last.kind in _OF_THE_LIVING, urgency.get(last.process, 0), last.at
+
+        return set(runs if len(runs) <= MOST_RUNS else sorted(runs, key=promise)[-MOST_RUNS:])
 
     def _facts(self) -> Iterable[Line]:
         case = self._case

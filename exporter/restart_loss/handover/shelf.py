@@ -97,5 +97,5 @@ def pack(head: Head, selection: Selection, limit: int) -> Packed:
     body, taken = record.compress([line.evidence for line in lines], limit - AMENDS_BYTES - HEAD_BYTES)
     if amends := selection.amends(taken):
         body += record.compress([(item,) for item in amends], AMENDS_BYTES)[0]
-    head = replace(head, left_out=sum(line.matters for line in lines[taken:]))
+    head = replace(head, left_out=selection.runs_left_out(taken))
     return Packed(base64.b64encode(record.with_head(head, body)).decode(), hash(body))
