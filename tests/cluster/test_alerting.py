@@ -7,7 +7,6 @@ import subprocess
 import time
 
 import pytest
-import yaml
 
 from tests.cluster import manifests
 from tests.cluster.conftest import cluster_setting
@@ -190,16 +189,17 @@ def test_the_monitoring_objects_pass_a_server_side_dry_run(namespace, tmp_path):
         text = json.dumps({"apiVersion": "v1", "kind": "List", "items": documents})
         return namespace.kubectl("apply", "--dry-run=server", "--validate=strict", "-f", "-", stdin=text, check=False)
 
-    loose = [ROOT / "k8s/monitoring/service-monitor.yaml", *(ROOT / "k8s/argo").glob("analysis*.yaml")]
     component = rendering.component(tmp_path)
     receiver = "monitoring.alertmanager.page.webhookConfigs[0].url=https://pager.example"
     for documents in [
-        component + [document for path in loose for document in yaml.safe_load_all(path.read_text())],
+        component,
+        manifests.parse((ROOT / "k8s/monitoring/service-monitor.yaml").read_text()),
+        manifests.kustomize("k8s/argo"),
         rendering.chart("exporter.enabled=false", receiver, namespace=namespace.name),
         rendering.chart("monitoring.monitor=ServiceMonitor", namespace=namespace.name),
     ]:
         printed = dry_run(documents)
-        assert printed.count("created (server dry run)") == len(documents), printed
+        assert printed.count("created (server dry run)") == len(documents) > 0, printed
 
     monitor = manifests.find(component, "PodMonitor")
     monitor["spec"]["podMetricsEndpoints"][0]["honourLabels"] = True
