@@ -38,14 +38,13 @@ def runs_in(url, **settings):
 
 def as_reader(url):
     """The same database, for a role that has SELECT and nothing else."""
-    role = "reader_" + url.rpartition("/")[2]
     execute(
         url,
-        f"""CREATE ROLE {role} LOGIN; REVOKE ALL ON DATABASE {url.rpartition("/")[2]} FROM PUBLIC;
-        GRANT CONNECT ON DATABASE {url.rpartition("/")[2]} TO {role}; CREATE SCHEMA IF NOT EXISTS dbos;
-        GRANT USAGE ON SCHEMA dbos TO {role}; GRANT SELECT ON ALL TABLES IN SCHEMA public, dbos TO {role}""",
+        """DROP ROLE IF EXISTS reader; CREATE ROLE reader LOGIN; REVOKE TEMPORARY ON DATABASE postgres FROM PUBLIC;
+        CREATE SCHEMA IF NOT EXISTS dbos; GRANT USAGE ON SCHEMA public, dbos TO reader;
+        GRANT SELECT ON ALL TABLES IN SCHEMA public, dbos TO reader""",
     )
-    return url.replace("postgres@", f"{role}@")
+    return url.replace("postgres@", "reader@")
 
 
 @pytest.mark.parametrize("dump", TRUTH)

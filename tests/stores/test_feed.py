@@ -53,8 +53,8 @@ def feeding(settle=60, workload=AGENT, **settings):
 
 
 @pytest.fixture
-def url(server):
-    url = server.new_database()
+def url(postgres_url):
+    url = postgres_url
     execute(url, f"{JOBS}; INSERT INTO jobs VALUES ('j', 'running', now() AT TIME ZONE 'UTC')")
     return url
 

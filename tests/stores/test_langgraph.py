@@ -62,8 +62,8 @@ class Agent:
 
 
 @pytest.fixture
-def url(request, server, sqlite_url):
-    return server.new_database() if getattr(request, "param", "") == "postgres" else sqlite_url
+def url(request, sqlite_url):
+    return request.getfixturevalue("postgres_url") if getattr(request, "param", "") == "postgres" else sqlite_url
 
 
 @pytest.fixture

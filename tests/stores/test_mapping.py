@@ -47,7 +47,7 @@ def jobs(request, sqlite_url):
             cursor.execute(statement)
         url, write = f"mysql+aiomysql://reader:p%40ss@127.0.0.1:{cursor.connection.port}/shop", cursor.execute
     else:
-        url = sqlite_url if request.param == "sqlite" else request.getfixturevalue("server").new_database()
+        url = sqlite_url if request.param == "sqlite" else request.getfixturevalue("postgres_url")
 
         def write(sql):
             execute(url, sql)
@@ -131,8 +131,8 @@ def test_a_mistake_is_named_with_its_fix(sqlite_url, settings, words):
         survey(StoreSettings(url=sqlite_url, **settings))
 
 
-def test_a_time_that_the_driver_cannot_convert_spoils_one_row(server):
-    url = server.new_database()
+def test_a_time_that_the_driver_cannot_convert_spoils_one_row(postgres_url):
+    url = postgres_url
     execute(
         url,
         """CREATE TABLE jobs (id uuid, state text, started_at timestamptz, tools text[]);

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -47,7 +48,8 @@ class StoreReader(Reader):
             self._owners.learn(evidence)
         elif isinstance(evidence, Memo) and evidence.name.startswith(MEMO):
             dating = self._datings[evidence.workload, evidence.name.removeprefix(MEMO)]
-            dating.learn(msgspec.convert(evidence.body, dict[str, Dates]))
+            with suppress(msgspec.ValidationError):
+                dating.learn(msgspec.convert(evidence.body, dict[str, Dates]))
 
     def read(self, record: Record) -> Iterable[Evidence]:
         if isinstance(record, StorePoll):

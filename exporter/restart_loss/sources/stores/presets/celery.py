@@ -32,6 +32,7 @@ class Celery(Preset):
         return self.keys(f"SELECT task_id FROM {self.table} ORDER BY id DESC LIMIT {limit}")
 
     def active(self, since: float | None) -> Versions:
+        # `+ 0` keeps the planner from walking the whole key to save a sort.
         unfinished = f"SELECT task_id FROM {self.table} WHERE date_done IS NULL ORDER BY id + 0 DESC LIMIT {MAX_RUNS}"
         return dict.fromkeys(self.keys(unfinished))
 

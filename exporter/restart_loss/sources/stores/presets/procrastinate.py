@@ -42,6 +42,7 @@ class Procrastinate(Preset):
         return self.keys(f"SELECT id FROM {self.table} ORDER BY id DESC LIMIT {limit}")
 
     def active(self, since: float | None) -> Versions:
+        # `+ 0` leaves the planner only the partial index.
         doing = f"SELECT id FROM {self.table} WHERE status = 'doing' ORDER BY id + 0 DESC LIMIT {MAX_RUNS}"
         return dict.fromkeys(self.keys(doing))
 
