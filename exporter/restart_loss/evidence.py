@@ -58,6 +58,7 @@ Source = Literal[
 
 HintKind = Literal[
     "no_access_log",  # gunicorn or uvicorn runs, perhaps without an access log.
+    "late_access_log",  # It had only been idle: it logs requests after all.
     "json_rpc",  # Requests that carry their ids and errors in the body only (A2A).
     "silent_recreation",  # The server makes a missing session anew instead of saying so.
     "memory_sessions",  # The server said that it keeps sessions in memory.

@@ -153,11 +153,14 @@ spec:
             runbook_url: docs/runbooks/RestartLossBlind.md
             dashboard_url: http://localhost:3000/d/restart-loss-workload?var-namespace={{ $labels.namespace }}&var-workload={{ $labels.workload }}
 
-        # A database or a proxy shows no run either. Only a sidecar says that somebody expects this workload to have some.
+        # A database or a proxy shows no run either. A sidecar, or a server that logs no request, says that there may be some.
         - alert: RestartLossBlind
           expr: |
-            max by (cluster, namespace, workload, workload_kind) (restart_loss_blind{reason=~"no_evidence|no_access_log"}) == 1
-            and on (cluster, namespace, workload, workload_kind) restart_loss_build_info{placement="sidecar"}
+            max by (cluster, namespace, workload, workload_kind) (
+              restart_loss_blind{reason="no_access_log"}
+              or restart_loss_blind{reason="no_evidence"}
+              and on (cluster, namespace, workload, workload_kind) restart_loss_build_info{placement="sidecar"}
+            ) == 1
             unless on (cluster, namespace, workload, workload_kind) restart_loss_blind == 0
           for: 24h
           labels:
@@ -167,7 +170,7 @@ spec:
             summary: A workload's losses cannot be seen.
             description: >-
               A loss in {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} may go unseen, because
-              its sidecar has found no run in its logs for a day.
+              its logs have shown no run for a day.
             runbook_url: docs/runbooks/RestartLossBlind.md
             dashboard_url: http://localhost:3000/d/restart-loss-workload?var-namespace={{ $labels.namespace }}&var-workload={{ $labels.workload }}
 

@@ -77,6 +77,12 @@ def test_blind_is_not_zero():
     assert scene.answers(4, "a", "j1", 200).report(5).blind is None
 
 
+def test_a_server_that_was_only_idle_is_not_told_to_turn_its_access_log_on():
+    assert (
+        one_pod().hint(1, "no_access_log", "a").hint(9, "late_access_log", "a").report(10).blind.reason == "no_evidence"
+    )
+
+
 def test_a_revision_that_stops_logging_becomes_blind():
     scene = one_pod().answers(4, "a", "j1", 200).replaces(10, "a", "b").hint(12, "no_access_log", "b")
     assert scene.report(4000).blind.reason == "no_access_log"

@@ -164,3 +164,8 @@ def test_the_workers_are_remembered_over_a_restart_of_the_exporter():
 )
 def test_hints_are_told_once(lines, expected):
     assert [(hint.kind, hint.detail) for hint in Reading().log(*lines).all(Hint)] == expected
+
+
+def test_an_access_line_after_a_quiet_start_is_told():
+    reading = Reading().log(booted(7)).wait(10).log(uvicorn("GET /healthz", 200)).log(uvicorn("GET /healthz", 200))
+    assert [hint.kind for hint in reading.all(Hint)] == ["no_access_log", "late_access_log"]

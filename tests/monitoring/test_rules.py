@@ -135,13 +135,16 @@ SCENARIOS = {
          series("restart_loss_blind", workload="off", reason="json_rpc"): "1x20",
          series("restart_loss_processes", workload="off"): "0x20"},
         {"20m": []}),
-    "a database and an idle server show no run": Scenario(
-        {blind("no_evidence"): "1x400", series("restart_loss_blind", workload="web", reason="no_access_log"): "1x400",
-         standalone("a"): "1x400"}, {"25h": []}, "4m"),
-    "a sidecar sees no run for a day": Scenario(
-        {blind("no_access_log"): "1x380 stale", blind(""): "_x381 0x19", sidecar("a"): "1x400"},
+    "a database shows no run": Scenario({blind("no_evidence"): "1x400", standalone("a"): "1x400"}, {"25h": []}, "4m"),
+    "a server logs no request for a day": Scenario(
+        {blind("no_access_log"): "1x400", standalone("a"): "1x400"},
         {"23h": [], "25h": [Alert("RestartLossBlind",
-            "A loss in Deployment shop/api may go unseen, because its sidecar has found no run in its logs for a day.",
+            "A loss in Deployment shop/api may go unseen, because its logs have shown no run for a day.",
+            extra={"reason": "no_evidence"})]}, "4m"),
+    "a sidecar sees no run for a day": Scenario(
+        {blind("no_evidence"): "1x380 stale", blind(""): "_x381 0x19", sidecar("a"): "1x400"},
+        {"23h": [], "25h": [Alert("RestartLossBlind",
+            "A loss in Deployment shop/api may go unseen, because its logs have shown no run for a day.",
             extra={"reason": "no_evidence"})], "26h": []}, "4m"),
     "a source is down for one exporter of two": Scenario(
         {source("pods", "a"): "0x6 1", source("pods", "b"): "1x7"},

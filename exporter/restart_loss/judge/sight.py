@@ -82,6 +82,8 @@ def blindness(hints: set[HintKind]) -> Blindness | None:
         return _RECREATES
     if "shows_ids" in hints:
         return None
+    if "late_access_log" in hints:
+        hints = hints - {"no_access_log"}
     return next((Blindness(kind, fix) for kind, fix in _FIXES.items() if kind in hints), _NO_EVIDENCE)
 
 

@@ -67,6 +67,9 @@ class Scanner:
                 self._read(text.strip(), at)
         if not stream.logs_requests and self.waiting:
             stream.logs_requests = b" HTTP/1." in data
+        hints = stream.subject.hints
+        if "no_access_log" in hints and "late_access_log" not in hints and b" HTTP/1." in data:
+            stream.hint(self.latest, "late_access_log")
 
     def answer(self, request: Request, at: float) -> None:
         """Reads a request that this stream's own process answered."""
