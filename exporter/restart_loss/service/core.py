@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import queue
 import signal
 import threading
 import time
@@ -13,11 +12,12 @@ from restart_loss.config import Settings
 from restart_loss.evidence import Outage, Verdict
 from restart_loss.pipeline.pipeline import TICK, Pipeline
 from restart_loss.recording import Recorder
-from restart_loss.records import Learned, Record, SourceState
+from restart_loss.records import Learned, LogLines, Record, SourceState
+from restart_loss.service.backlog import Backlog
+from restart_loss.sources.logs.shedding import Shedder
 
 log = logging.getLogger(__name__)
 
-QUEUED_RECORDS = 128
 LONGEST_PAUSE = 10.0
 LONGEST_DRAIN = 0.3
 
@@ -41,7 +41,7 @@ class Core:
         self.stopping = threading.Event()
         self.save_before_reporting: Callable[[], None] = lambda: None
         self.after_tick: list[Callable[[float], None]] = []  # Called with the lock held.
-        self._queue: queue.Queue[Record | threading.Event] = queue.Queue(QUEUED_RECORDS)
+        self._backlog, self._shedder = Backlog(), Shedder()
         self._recorder = Recorder(settings.record, self.started_at) if settings.record else None
         self._ticked_at = self.started_at
         self.pipeline.docket.on_verdict.append(_log_verdict)
@@ -56,16 +56,16 @@ class Core:
 
     def emit(self, record: Record) -> None:
         """For feeds, from any thread but the main one."""
-        self._queue.put(record)
+        self._backlog.put(record)
 
     def wait_until_read(self) -> None:
         """Returns when all that was emitted so far has been read and judged."""
         read = threading.Event()
-        self._queue.put(read)
+        self._backlog.put(read)
         read.wait()
 
     def feed(self, record: Record, *, stored: bool = False) -> None:
-        """Goes past the queue."""
+        """Goes past the backlog."""
         with self.lock:
             self._record(lambda recorder: recorder.write(record))
             self.pipeline.feed(record, stored=stored)
@@ -88,6 +88,8 @@ class Core:
     def tick(self) -> None:
         docket = self.pipeline.docket
         with self.lock:
+            for hold in self._backlog.holds(self.pipeline.directory):
+                self.feed(hold)
             now = max(time.time(), docket.now)
             if now > self._ticked_at + LONGEST_PAUSE:
                 # The process was frozen, and what its sockets hold has yet to be read.
@@ -107,13 +109,15 @@ class Core:
 
     def _read_until(self, deadline: float, *, wait: bool) -> None:
         while (left := deadline - time.monotonic()) > 0:
-            try:
-                item = self._queue.get(wait, left)
-            except queue.Empty:
+            item = self._backlog.get(left if wait else 0)
+            if item is None:
                 return
             if isinstance(item, threading.Event):
                 self.tick()
                 item.set()
+            elif isinstance(item, LogLines):
+                for record in self._shedder.thin(item, time.time(), self._backlog.idle_seconds):
+                    self.feed(record)
             else:
                 self.feed(item)
 

@@ -13,7 +13,7 @@ from restart_loss.sources.kubernetes.client import one_line
 from restart_loss.sources.kubernetes.stream import Stream
 from restart_loss.sources.logs.following.opener import Failure, Opened, Wanted
 from restart_loss.sources.logs.following.position import DISORDER_SECONDS, Cursor
-from restart_loss.sources.logs.following.tap import Tap
+from restart_loss.sources.logs.following.tap import BACKLOG_BYTES, Tap
 
 DRAIN_BYTES = 2**20  # The most that one stream gives before the others have their turn.
 QUIET_SECONDS = 0.5  # A stream that has been quiet for this long has been read up to the present.
@@ -60,7 +60,7 @@ class Track:
         self._overshot_at: float | None = None
         self._drained_at: float | None = None  # When a stream last ended in good order, with nothing read since.
         self._gone_at: float | None = None
-        self._searched = self._search_previous = self._previous = False
+        self._searched = self._search_previous = self._previous = self._backlogged = False
         self._reopenings = 0
         self._gap_reason = ""  # How the trouble began: a lost node's log is unreadable before its pod is gone.
 
@@ -80,7 +80,7 @@ class Track:
         if self.dead_since is None:
             return self.failing_since
         # A stream that was keeping up has given the last lines already, and takes the kubelet a moment to end.
-        ending = self.stream and self.caught_up and self._opened_at < self.dead_since
+        ending = self.stream and self.caught_up and not self._backlogged and self._opened_at < self.dead_since
         return None if ending and now - self.dead_since < 2 * NEWS_SECONDS else self.dead_since
 
     def wanted(self, now: float) -> Wanted | None:
@@ -108,7 +108,7 @@ class Track:
             pieces.append(piece)
             size += len(piece)
         if size:
-            self._heard_at = now
+            self._heard_at, self._backlogged = now, size >= BACKLOG_BYTES
             if self.tap.feed(b"".join(pieces)):
                 self._drained_at, self._gone_at, self._reopenings = None, None, 0
                 self._recover()
