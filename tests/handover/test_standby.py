@@ -78,13 +78,17 @@ def test_it_starts_by_itself_once_the_settings_and_the_permissions_are_mended(st
     assert sidecar.program.log().count("bad setting settle_seconds") == sidecar.program.log().count("Not allowed") == 1
 
 
-def test_a_port_in_use_and_a_ledger_that_cannot_be_made(start, tmp_path):
+def test_a_port_in_use_a_damaged_record_and_a_ledger_that_cannot_be_made(start, cluster, tmp_path):
     (tmp_path / "file").touch()
+    cluster.put("secrets", "restart-loss-handover", data={"pod-1.jsonl.gz": "AAAA"})
     with socket.create_server(("127.0.0.1", 0)) as taken:
         sidecar = start(api_address=f"127.0.0.1:{taken.getsockname()[1]}", ledger=tmp_path / "file/ledger.db")
         wait_for_source(sidecar, "listener", 0)
         wait_for_source(sidecar, "ledger", 0)
     wait_for_source(sidecar, "listener", 1)
+    assert sidecar.value("restart_loss_source_up", source="handover", name="records") == 0
+    assert sidecar.value("restart_loss_dropped_total", reason="handover_unreadable") == 1
+    assert "The record pod-1.jsonl.gz in the Secret restart-loss-handover is damaged" in sidecar.program.log()
     assert sidecar.program.stop() == 0
 
 

@@ -25,7 +25,7 @@ from restart_loss.judge.case import Case
 from restart_loss.judge.history import PROGRESS, nature_of
 from restart_loss.judge.inquiry import Inquiry
 from restart_loss.judge.policy import HOUR, Policy
-from restart_loss.judge.sharing import answers_for_others
+from restart_loss.judge.sharing import answers_for_others, may_be_a_fixed_path
 
 LARGEST_TREE = 4000  # In sightings. A larger one would keep everything behind it out.
 PROOFS_OF_SHARING = 30
@@ -215,7 +215,7 @@ def _proofs_of_sharing(case: Case) -> set[str]:
     for process, deaths in case.deaths_in.items():
         times = [death.at for death in deaths if death.worker is not None and not death.other_workers]
         for run in case.runs_in.get(process, ()) if times else ():
-            for seen in case.runs[run] if any(map(str.isdigit, run)) else ():
+            for seen in () if may_be_a_fixed_path(run) else case.runs[run]:
                 if seen.kind == "alive" and seen.process == process and any(seen.at < t < seen.last for t in times):
                     latest[process, ""] = max(latest.get((process, ""), (0.0, "")), (seen.last, run))
     return {run for _, run in sorted(latest.values())[-PROOFS_OF_SHARING:]}
