@@ -32,7 +32,7 @@ def is_signed(headers, body):
 class Receiver:
     """`status_for` takes a message's body and gives the answer."""
 
-    def __init__(self, port=0, status_for=lambda _: 204):
+    def __init__(self, port=0, status_for=lambda _: 204, host="127.0.0.1"):
         self.tries = []
         self.status_for = status_for
         receiver = self
@@ -54,8 +54,8 @@ class Receiver:
             def log_message(self, *_):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self._server = ThreadingHTTPServer((host, port), Handler)
+        self.url = f"http://{host}:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
 
     def taken(self):

@@ -10,6 +10,7 @@ import pytest
 from restart_loss.config import Settings
 from restart_loss.errors import UserError
 from restart_loss.evidence import Particulars, Sighting
+from restart_loss.judge.sharing import may_be_a_fixed_path
 from restart_loss.outputs.api.access import Access
 from restart_loss.outputs.shapes import everything_json
 from restart_loss.outputs.views.dossier import dossier
@@ -105,13 +106,13 @@ def test_whatever_could_hold_an_id_is_hashed():
     sightings = [Sighting(AGENT, time.time(), run, "started", "events", about=about) for run in ("job_123", "")]
     seen, nameless = disguiser(Settings(id_hash_key=KEY))(sightings)
     assert not any(run in repr(seen) for run in ("job_123", "root_456", "old_789"))
-    assert seen.about.parent == "h1_" + hmac.new(KEY.encode(), b"root_456", "sha256").hexdigest()[:32]
+    assert seen.about.parent == "h_" + hmac.new(KEY.encode(), b"root_456", "sha256").hexdigest()[:32]
     assert (seen.about.tool, nameless.run) == ("pay:{id}", "")
 
 
-def test_a_hash_has_a_digit_only_if_its_id_has():
+def test_a_hash_is_a_plain_word_only_if_its_id_is():
     hashed = id_hasher(Settings(id_hash_key=KEY))
-    assert [any(map(str.isdigit, hashed(run))) for run in ("summary", "overview", "job1")] == [False, False, True]
+    assert [may_be_a_fixed_path(hashed(run)) for run in ("summary", "job1", "job_a")] == [True, False, False]
 
 
 @pytest.mark.parametrize(("key", "recorded", "words"), [("short", False, "at least 16"), (KEY, True, "recording")])

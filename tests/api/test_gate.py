@@ -9,11 +9,14 @@ from restart_loss.cli import gate as command
 from restart_loss.errors import UserError
 from restart_loss.evidence import Rollout
 from restart_loss.outputs.views.gate import after_deploy, before_deploy
+from restart_loss.outputs.views.incidents import incidents_in
+from restart_loss.outputs.views.observer import Observer, Selection
 from restart_loss.records import SourceState
 from tests.api.scenes import HOSTILE, begins, rolls
 from tests.api.serving import Served, observer_of, served
 from tests.judge.scene import AGENT, T0, Scene, one_pod, two_pods
-from tests.programs import wait_for
+from tests.programs import ROOT, wait_for
+from tests.replaying import load, replayed_pipeline
 from tests.servers import free_port
 
 
@@ -87,6 +90,36 @@ def test_it_waits_for_a_dead_pods_last_lines_and_for_a_successor():
     assert [after(rolled(idle()), at) for at in (105, 110)] == ["waiting", "pass"]
     recreated = rolls(idle(), 100).dies(101, "a")
     assert [after(recreated, 120), after(recreated.starts(121, "b"), 122)] == ["waiting", "pass"]
+
+
+def test_old_pods_may_go_by_another_cause():
+    assert after(rolls(idle(), 100).starts(102, "b").dies(104, "a", "unknown"), 120) == "pass"
+    assert after(rolls(working(), 100).starts(102, "b").dies(104, "a", "unknown"), 200) == "fail"
+
+
+@pytest.mark.parametrize(
+    ("name", "deaths", "state"),
+    [
+        ("incidents/finishes-in-grace-period", [1], "pass"),
+        ("incidents/four-outcomes", [1], "fail"),
+        ("incidents/mcp-2.x", [1], "fail"),
+        # These are over, and have no logs.
+        ("deaths/rollout-recreate", [2], "blind"),
+        ("deaths/rollback", [1, 1], "blind"),
+        ("deaths/statefulset-rollout", [2], "blind"),
+        ("deaths/daemonset-rollout-and-rollback", [1, 1], "blind"),
+        ("deaths/in-place-image-change", [1], "blind"),
+        ("deaths/delete-during-rollout", [0], "blind"),
+        ("deaths/statefulset-delete-during-stuck-rollout", [1], "waiting"),
+    ],
+)
+def test_real_rollouts(name, deaths, state):
+    pipeline = replayed_pipeline(load(ROOT / f"tests/recordings/{name}.jsonl.gz"))
+    pipeline.tick(pipeline.docket.now + 100)
+    observer = Observer(pipeline.docket, pipeline.health, threading.Lock())
+    (report,) = pipeline.docket.reports.values()
+    assert [len(i.deaths) for i in incidents_in(observer, Selection()) if i.cause == "rollout"] == deaths
+    assert after_deploy(observer, report, None).state == state
 
 
 def test_a_rollout_whose_deaths_were_not_seen_does_not_pass():

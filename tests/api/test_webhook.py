@@ -9,15 +9,20 @@ from pydantic import ValidationError
 
 from restart_loss.config import Settings
 from restart_loss.config.webhook import WebhookSettings
+from restart_loss.evidence import Memo
+from restart_loss.ledger.ledger import Scope
 from restart_loss.outputs.webhook import backoff
 from restart_loss.outputs.webhook.outbox import Outbox
+from restart_loss.records import Learned
 from restart_loss.service import webhook
 from restart_loss.service.core import Core
+from restart_loss.service.keeper import Keeper
 from tests.api.receiver import SECRET, Receiver
 from tests.api.scenes import BILLING, begins, deploy_with_every_outcome
 from tests.api.serving import observer_of
 from tests.judge.scene import AGENT, T0, one_pod
 from tests.programs import wait_for
+from tests.servers import postgres
 
 FOR_EVER = T0 * 2
 
@@ -54,6 +59,11 @@ def test_a_late_message_says_that_it_is_superseded_and_has_todays_advice():
     lost, resumed = deliver(silently_lost().sees(101, "b", "job1", "resumed").until(102))
     assert gists([lost, resumed]) == [("run.lost", "inferred", True), ("run.resumed", None, False)]
     assert lost.body["data"]["advice"]["action"] == "wait"
+
+
+def test_a_backlog_says_to_resubmit_only_once():
+    scene = silently_lost().sees(101, "b", "job1", "resumed").replaces(110, "b", "c").until(200)
+    assert [message.body["data"]["advice"]["action"] for message in deliver(scene)] == ["wait", "wait", "resubmit"]
 
 
 def test_a_verdict_that_is_withdrawn_and_holds_again_is_told_again_under_a_new_id():
@@ -133,6 +143,28 @@ def test_with_a_shared_ledger_only_the_holder_of_the_lease_sends(courier):
     assert (receiver.tries, asked[0]) == ([], f"webhook/{AGENT}")
     granted.append(True)
     wait_for(lambda: len(receiver.taken()) == 5, "the verdicts", every=0.02)
+
+
+def test_two_observers_on_postgresql_send_each_verdict_once(monkeypatch):
+    monkeypatch.setattr(webhook, "LOOK_EVERY", 0.01)
+    evidence = tuple(deploy_with_every_outcome().docket.file_of(AGENT).case.everything())
+    with postgres() as server, closing(Receiver()) as receiver, ExitStack() as stack:
+        url, cores = server.new_database(), []
+        for _ in range(2):
+            cores.append(core := Core(Settings(webhook={"url": receiver.url, "secret": SECRET})))
+            keeper = Keeper(core, url, Scope("test"))
+            for part in (keeper, webhook.make(core, keeper, None)):
+                part.start()
+                stack.callback(part.stop)
+        for core in cores:
+            core.feed(Learned(FOR_EVER, evidence))
+
+        def receipts(core):
+            with core.lock:
+                return len(core.pipeline.docket.file_of(AGENT).case.facts(Memo))
+
+        wait_for(lambda: [receipts(core) for core in cores] == [5, 5], "both to have the receipts")
+        assert len(receiver.tries) == 5
 
 
 def test_delays_grow_and_a_receiver_that_is_down_is_left_in_peace():

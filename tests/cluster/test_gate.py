@@ -3,11 +3,13 @@
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 import yaml
 
+from tests.api.receiver import SECRET, Receiver
 from tests.cluster import manifests
 from tests.cluster.conftest import cluster_setting
 from tests.cluster.extractor import SELECTOR, Extractor
@@ -19,9 +21,9 @@ STEP_SECONDS = 20  # The job outlasts the test.
 
 @pytest.fixture
 def start_job(namespace):
-    def on_variant(variant):
+    def on_variant(variant, *flags):
         text = yaml.safe_dump_all(manifests.kustomize(f"examples/extractor/k8s/{variant}"))
-        inject = [COMMAND, "inject", "--image", manifests.image("restart-loss")]
+        inject = [COMMAND, "inject", "--image", manifests.image("restart-loss"), *flags]
         documents = manifests.parse(subprocess.check_output(inject, input=text, text=True))
         (app,) = manifests.find(documents, "Deployment")["spec"]["template"]["spec"]["containers"]
         app["env"].append({"name": "LOSS_API_URL", "value": "http://127.0.0.1:10098"})
@@ -33,6 +35,12 @@ def start_job(namespace):
         return job
 
     return on_variant
+
+
+@pytest.fixture
+def receiver(host_address):
+    with closing(Receiver(host=host_address)) as listening:
+        yield listening
 
 
 @pytest.fixture
@@ -48,8 +56,10 @@ def gate(namespace, host):
         program.stop()  # With a signal that lets it end its kubectl.
 
 
-def test_the_gate_holds_and_then_fails_the_in_memory_rollout(namespace, start_job, gate):
-    job = start_job("memory")
+def test_the_gate_holds_and_then_fails_the_in_memory_rollout(namespace, start_job, gate, receiver):
+    """The job's caller is told too, by the 404 and by the sidecar's webhook."""
+    webhook = f"--env=RESTART_LOSS_WEBHOOK__URL={receiver.url}", f"--env=RESTART_LOSS_WEBHOOK__SECRET={SECRET}"
+    job = start_job("memory", *webhook)
     before = gate("--before", "--timeout", "1s")
     assert before.process.wait() == 4
     assert "1 run would be lost by a deploy now" in before.log()
@@ -63,6 +73,7 @@ def test_the_gate_holds_and_then_fails_the_in_memory_rollout(namespace, start_jo
     assert after.process.wait() == 1
     assert "FAIL: The deploy destroyed work: 1 run lost." in after.log()
     assert job in after.log()
+    assert wait_for(receiver.taken, "the webhook") == [(job, "run.lost")]
 
 
 def test_the_gate_passes_the_durable_rollout(namespace, start_job, gate):

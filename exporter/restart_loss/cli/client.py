@@ -32,7 +32,8 @@ class Client:
         self._forward = forward
         self._headers = {"Authorization": f"Bearer {token}".encode().decode("latin-1")} if token else {}
 
-    def get(self, path: str, **parameters: object) -> Json:
+    def get(self, path: str, field: str, /, **parameters: object) -> Json:
+        """`field` is one that the answer must have, if it is really an exporter's."""
         given = {name: value for name, value in parameters.items() if value not in (None, "")}
         url, status, body = self._url, 0, b""
         try:
@@ -47,14 +48,14 @@ class Client:
             if self._forward:
                 raise UnreachableError(self._forward.broke()) from None
             raise UnreachableError(f"no exporter answers at {url} ({cause_of(error)}): {_HOW}") from None
-        return _answer(url, status, body)
+        return _answer(url, status, body, field)
 
     def every(self, name: str, **parameters: object) -> list[Json]:
         """The items of all pages."""
-        page = self.get(name, **parameters)
+        page = self.get(name, name, **parameters)
         items = list(page[name])
         while page["next"]:
-            page = self.get(name, **parameters, cursor=page["next"])
+            page = self.get(name, name, **parameters, cursor=page["next"])
             items += page[name]
         return items
 
@@ -105,7 +106,7 @@ def _checked(url: str) -> str:
     return whole
 
 
-def _answer(url: str, status: int, body: bytes) -> Json:
+def _answer(url: str, status: int, body: bytes, field: str) -> Json:
     if status == 401:
         raise UserError(f"the exporter at {url} wants its token: set RESTART_LOSS_API_TOKEN to it")
     if status >= 500:
@@ -114,7 +115,7 @@ def _answer(url: str, status: int, body: bytes) -> Json:
         answer = json.loads(body)
     except ValueError:
         answer = None
-    if not isinstance(answer, dict) or (status != 200 and answer.get("detail", "Not Found") == "Not Found"):
+    if not isinstance(answer, dict) or answer.get(field if status == 200 else "detail") in (None, "Not Found"):
         raise UserError(f"{url} is not the API address of restart-loss, which is port 10098 by default")
     if status != 200:
         raise (NotFoundError if status == 404 else UserError)(str(answer["detail"]))

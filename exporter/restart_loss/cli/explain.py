@@ -29,7 +29,7 @@ def explain(
     workloads = workload_filter(workload, namespace)
     with connected(url, forward, workloads["namespace"], config) as client:
         try:
-            found = client.get(f"runs/{quote(run, safe='', errors='replace')}", **workloads)
+            found = client.get(f"runs/{quote(run, safe='', errors='replace')}", "advice", **workloads)
         except NotFoundError as error:
             print(f"restart-loss: {plain(error)}", file=sys.stderr)
             raise Exit(1) from None

@@ -55,7 +55,7 @@ def gate(
 
         def ask() -> Json:
             try:
-                return client.get("gate", **workloads, phase="before" if before else "after", since=start)
+                return client.get("gate", "state", **workloads, phase="before" if before else "after", since=start)
             except UnreachableError as error:
                 # A sidecar is replaced by the very deploy that it judges.
                 return {"state": "down", "message": str(error), "incident": None, "runs": []}

@@ -34,7 +34,7 @@ def report(
         # Runs first, so that each one's death is in the list that follows.
         runs = client.every("runs", **workloads, since=start, outcome=outcome)
         deaths = client.every("deaths", **workloads, since=start)
-        result = {"deaths": deaths, "runs": runs, **client.get("workloads", **workloads)}
+        result = {"deaths": deaths, "runs": runs, **client.get("workloads", "sources_down", **workloads)}
     runs.sort(key=lambda run: (run["died_at"], run["death"], run["id"]))
     if as_json or form is Form.json:
         print(json.dumps(result, indent=2))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from restart_loss.config import Settings
 from restart_loss.errors import UserError
 from restart_loss.evidence import NO_PARTICULARS, Evidence, Sighting
+from restart_loss.judge.sharing import may_be_a_fixed_path
 
 SHORTEST_KEY = 16
 SHORTEST_ID_IN_A_NAME = 6  # A shorter id is in a name by chance, as `3` is in `s3_put`.
@@ -30,8 +31,8 @@ def id_hasher(settings: Settings) -> Callable[[str], str]:
         if not run:
             return run
         digest = hmac.digest(key, run.encode(errors="replace"), "sha256")[:16].hex()
-        # The judge takes an id with no digit for a possible fixed path, such as /jobs/summary.
-        return f"h1_{digest}" if any(map(str.isdigit, run)) else f"h_{digest.translate(_AS_LETTERS)}"
+        # The judge must still be able to tell a plain word, such as the end of /jobs/summary, from an id.
+        return f"h{digest.translate(_AS_LETTERS)}" if may_be_a_fixed_path(run) else f"h_{digest}"
 
     return hashed
 

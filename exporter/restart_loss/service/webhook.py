@@ -10,7 +10,7 @@ from restart_loss.config.webhook import WebhookSettings
 from restart_loss.evidence import Verdict, Workload
 from restart_loss.outputs.views.observer import Observer
 from restart_loss.outputs.webhook.backoff import Backoff
-from restart_loss.outputs.webhook.outbox import Outbox
+from restart_loss.outputs.webhook.outbox import Message, Outbox
 from restart_loss.outputs.webhook.sender import ANSWER_SECONDS, Sender
 from restart_loss.records import Learned, SourceState
 from restart_loss.service.core import Core, Part
@@ -59,17 +59,19 @@ class Courier:
     def _round(self) -> None:
         verdicts, backoff = self._outbox.candidates(self._keeper.saved_through), self._backoff
         backoff.keep_only(set(map(_key, verdicts)))
+        left_to_others: set[Workload] = set()
         # What has never been refused goes first.
         for verdict in sorted(verdicts, key=lambda verdict: backoff.failures(_key(verdict))):
             if self._stopped.is_set():
                 return
-            if backoff.is_due(_key(verdict), time.monotonic()):
-                self._deliver(verdict)
+            is_due = verdict.workload not in left_to_others and backoff.is_due(_key(verdict), time.monotonic())
+            if is_due and (message := self._outbox.message_for(verdict, time.time())):
+                if self._holds_lease(verdict.workload):
+                    self._deliver(verdict, message)
+                else:
+                    left_to_others.add(verdict.workload)
 
-    def _deliver(self, verdict: Verdict) -> None:
-        message = self._outbox.message_for(verdict, time.time())
-        if message is None or not self._holds_lease(verdict.workload):
-            return
+    def _deliver(self, verdict: Verdict, message: Message) -> None:
         if failure := self._sender.send(message):
             self._backoff.failed(_key(verdict), time.monotonic(), *failure)
             self._tell(failure.problem)

@@ -138,7 +138,8 @@ def _unfinished(file: CaseFile, rollout: Incident) -> Answer | None:
     ready = {process.pod for process in living if process.ready_at is not None}
     if len(ready) < wanted or len({process.revision for process in living}) > 1:
         return Answer("waiting", "The rollout's new pods are not all Ready.")
-    if not rollout.deaths and wanted:
+    # An old pod may also have gone by another cause, or by one that could not be told.
+    if wanted and not any(d.workload == rollout.workload and d.at >= rollout.began_at for d in case.facts(Death)):
         return Answer("waiting", "No death of an old pod has been seen.")
     return None
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 
 from restart_loss.evidence import Cause, Death, Process, Rollout, Verdict, Workload
-from restart_loss.judge.policy import SLACK
+from restart_loss.judge.policy import LONGEST_WAIT_FOR_SUCCESSOR, SLACK
 from restart_loss.outputs.shapes import Json, workload_json
 from restart_loss.outputs.views.observer import Observer, Selection, standing_verdicts
 
@@ -87,11 +87,17 @@ def _rollout_of(
     death: Death, told: dict[str, Incident], previous: Incident | None, processes: Mapping[str, Process]
 ) -> Incident | None:
     """Not every rollout is told of: the exporter may have been down, and a change in place makes no revision."""
-    named = told.get(death.detail.get("new_revision", ""))
-    if named and death.detail.get("change") != "abort":
+    old = death.detail.get("old_revision", "")
+    # With the Recreate strategy the new revision is made only after the deaths, which therefore cannot name it.
+    following = str(int(old) + 1) if old.isdecimal() and len(old) < 8 else ""
+    named = told.get(death.detail.get("new_revision", following))
+    if named and death.detail.get("change") != "abort" and named.began_at <= death.at + LONGEST_WAIT_FOR_SUCCESSOR:
         return named
-    begun = [i for i in (*told.values(), previous) if i and i.began_at <= death.began_at + SLACK]
-    last = max(begun, key=lambda incident: incident.began_at, default=None)
     process = processes.get(death.process)
-    # A rollout does not replace the pods that it made.
-    return last if last and (process is None or process.at < last.began_at) else None
+    for slack in (0, SLACK):  # A rollout may be noticed a moment after its first death.
+        begun = [i for i in (*told.values(), previous) if i and i.began_at <= death.began_at + slack]
+        last = max(begun, key=lambda incident: incident.began_at, default=None)
+        # A rollout does not replace the pods that it made.
+        if last and (process is None or process.at < last.began_at):
+            return last
+    return None

@@ -18,7 +18,9 @@ _MARKED = ("checkpoint", "effect", "not_found", "finished")
 
 
 def incident_in_full(observer: Observer, name: str) -> Json | None:
-    incident = next((i for i in incidents_in(observer, Selection()) if i.id == name), None)
+    """Takes its id, or that of one of its deaths."""
+    incidents = incidents_in(observer, Selection())
+    incident = next((i for i in incidents if name in (i.id, *(death.id for death in i.deaths))), None)
     if incident is None:
         return None
     verdicts = gravest_first(incident.verdicts)

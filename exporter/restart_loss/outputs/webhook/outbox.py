@@ -6,7 +6,7 @@ from typing import NamedTuple
 from restart_loss.docket.file import CaseFile
 from restart_loss.evidence import Memo, Verdict
 from restart_loss.outputs.shapes import Json, verdict_json
-from restart_loss.outputs.views.advice import advice_json
+from restart_loss.outputs.views.advice import advice_json, verdict_on
 from restart_loss.outputs.views.observer import Observer
 from restart_loss.outputs.words import iso_time
 
@@ -61,7 +61,7 @@ def _message(file: CaseFile, verdict: Verdict, now: float) -> Message | None:
         if superseded or believed is own:
             return None
     name = _digest(f"{verdict.workload}/{verdict.key}/{gist}/{told.count(gist)}")
-    data = verdict_json(verdict) | {"superseded": superseded, "advice": advice_json(file, verdict.run, now)}
+    data = verdict_json(verdict) | {"superseded": superseded, "advice": _advice(file, verdict, now)}
     # Later than the other receipts whatever the clocks say, and kept no shorter than the verdict.
     at = max(now, verdict.died_at, *(receipt.at + 1e-3 for receipt in receipts))
     return Message(
@@ -69,6 +69,14 @@ def _message(file: CaseFile, verdict: Verdict, now: float) -> Message | None:
         {"type": f"run.{verdict.outcome}", "timestamp": iso_time(verdict.revised_at), "data": data},
         Memo(verdict.workload, at, _receipt_name(verdict), {"told": [*told, gist], "superseded": superseded}),
     )
+
+
+def _advice(file: CaseFile, verdict: Verdict, now: float) -> Json:
+    """Only the message of the loss itself says to resubmit, so that a backlog cannot say it twice."""
+    advice = advice_json(file, verdict.run, now)
+    if advice["action"] == "resubmit" and verdict_on(file, verdict.run) is not verdict:
+        return advice | {"action": "wait", "message": "A later verdict holds, and its message says what to do."}
+    return advice
 
 
 def _receipt(file: CaseFile, verdict: Verdict) -> Memo | None:

@@ -45,8 +45,21 @@ export function card(title, action, ...body) {
 }
 
 export function table(label, heads, rows) {
-  const head = h("thead", {}, h("tr", {}, heads.map((text) => h("th", { scope: "col" }, text))));
-  const body = h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)))));
+  const head = h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      heads.map((text) => h("th", { scope: "col" }, text)),
+    ),
+  );
+  const cell = (content, index) => h("td", { "data-head": heads[index] }, h("div", {}, content));
+  const body = h(
+    "tbody",
+    {},
+    rows.map((cells) => h("tr", {}, cells.map(cell))),
+  );
   return h("div", { class: "scrolls" }, h("table", { "aria-label": label }, head, body));
 }
 

@@ -22,14 +22,20 @@ export function incidentList({ incidents, next }, current, onlyHarmful) {
     );
   };
   return [
-    h("ol", {}, incidents.map((incident) => h("li", {}, item(incident)))),
+    h(
+      "ol",
+      {},
+      incidents.map((incident) => h("li", {}, item(incident))),
+    ),
     next && h("p", { class: "muted aside" }, "For older ones, use ", code("restart-loss report"), "."),
   ];
 }
 
 export function incidentView({ incident, deaths, runs, timeline: picture }, watched, width) {
   const total = Object.values(incident.outcomes).reduce((sum, number) => sum + number, 0);
-  const workload = watched.workloads.find((one) => place(one) === place(incident) && one.workload_kind === incident.workload_kind);
+  const workload = watched.workloads.find(
+    (one) => place(one) === place(incident) && one.workload_kind === incident.workload_kind,
+  );
   const some = (shown, all, noun) => shown < all && muted(`${shown} of ${count(all, noun)}`);
   const drawn = timeline(picture, Math.max(width - CARD_PADDING, NARROWEST_PICTURE));
   const timelineCard = deaths.length > 0 && card("Timeline", some(picture.runs_drawn, total, "run"), drawn);
@@ -57,37 +63,60 @@ function facts({ began_at, ended_at, detail }) {
   const change = (from, to) => (from && to ? `${from} → ${to}` : to);
   const revision = change(detail.old_revision, detail.new_revision);
   const times = `${day(began_at)} ${second(began_at)}${ended_at >= began_at + 1 ? ` to ${second(ended_at)}` : ""} UTC`;
-  return [times, revision && `revision ${revision}`, change(detail.old_image, detail.new_image), detail.change].filter(Boolean);
+  return [times, revision && `revision ${revision}`, change(detail.old_image, detail.new_image), detail.change].filter(
+    Boolean,
+  );
 }
 
 /** What to do, in a line. */
 function guidance(incident, runs, total, workload) {
   const callout = (tone, title, text) => h("div", { class: `callout ${tone}` }, h("strong", {}, title), " ", text);
-  const fix = workload?.durability && workload.durability.level !== "idempotent" && h("p", {}, `Next step for this workload: ${workload.durability.next_step}`);
+  const fix =
+    workload?.durability &&
+    workload.durability.level !== "idempotent" &&
+    h("p", {}, `Next step for this workload: ${workload.durability.next_step}`);
   const { lost = 0, stranded = 0, redone = 0, pending = 0 } = incident.outcomes;
   if (lost) {
     const listed = runs.filter((run) => run.outcome === "lost");
     const risky = listed.filter((run) => run.replay !== "safe").length;
     if (!risky && listed.length === lost) {
-      return callout("warn", "No side effect would be repeated.", ["Open a run for the advice on submitting it again.", fix]);
+      return callout("warn", "No side effect would be repeated.", [
+        "Open a run for the advice on submitting it again.",
+        fix,
+      ]);
     }
-    const which = lost === 1 ? "It has" : listed.length < lost ? "Some may have" : `${risky} of the ${lost} ${risky === 1 ? "has" : "have"}`;
-    const known = listed.some((run) => run.replay === "unsafe") ? "side effects that would be repeated" : "unknown side effects";
+    const which =
+      lost === 1
+        ? "The run has"
+        : listed.length < lost
+          ? "Some may have"
+          : `${risky} of the ${lost} ${risky === 1 ? "has" : "have"}`;
+    const known = listed.some((run) => run.replay === "unsafe")
+      ? "side effects that would be repeated"
+      : "unknown side effects";
     return callout("bad", "Check before running anything again.", [`${which} ${known}.`, fix]);
   }
-  if (stranded) return callout("warn", "The work is saved, and nothing has picked it up.", "Resume it from its checkpoint.");
+  if (stranded)
+    return callout("warn", "The work is saved, and nothing has picked it up.", "Resume it from its checkpoint.");
   if (redone) return callout("warn", "Work was done twice.", ["Check the side effects below.", fix]);
   if (pending) return callout("quiet", "Too early to say.", "This page updates by itself.");
   if (total) return callout("good", "Nothing to do.", "Another process went on with every run.");
   if (workload?.blind) return callout("warn", "This workload is blind, so a loss would not show.", workload.blind.fix);
   if (!incident.deaths) return callout("quiet", "No process has died in it so far.", "");
-  return callout("quiet", "No run is known to have been harmed.", "None that was open in these processes has a verdict.");
+  return callout(
+    "quiet",
+    "No run is known to have been harmed.",
+    "None that was open in these processes has a verdict.",
+  );
 }
 
 function deathTable(deaths) {
   const rows = deaths.map((death) => [
     h("span", { class: "whole" }, second(death.at), death.estimated && [" ", muted("estimated")]),
-    [h("code", { class: "whole" }, death.pod), h("div", { class: "muted" }, death.container, death.worker !== null && `, worker ${death.worker}`)],
+    [
+      h("code", { class: "whole" }, death.pod),
+      h("div", { class: "muted" }, death.container, death.worker !== null && `, worker ${death.worker}`),
+    ],
     [h("div", { class: "whole" }, capital(cause(death.cause))), death.forced && badge("warn", "grace period ran out")],
     muted(details(death.detail).join(" · ")),
   ]);

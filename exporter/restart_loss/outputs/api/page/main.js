@@ -32,10 +32,18 @@ const askRun = (id, where) => ask(`runs/${encodeURIComponent(id)}`, where);
 const missing = (title, ...text) => [h("h1", {}, title), h("p", { class: "muted" }, text)];
 
 async function searchView(search) {
-  const [exact, { runs, next }] = await Promise.all([askRun(search), ask("runs", { search, order: "newest", limit: LISTED })]);
+  const [exact, { runs, next }] = await Promise.all([
+    askRun(search),
+    ask("runs", { search, order: "newest", limit: LISTED }),
+  ]);
   if (exact) return runView(exact);
   if (!runs.length) {
-    return missing("No such run", "No id is ", code(search), ", and no run with a verdict has it in its id. Finished runs are forgotten after an hour.");
+    return missing(
+      "No such run",
+      "No id is ",
+      code(search),
+      ", and no run with a verdict has it in its id. Finished runs are forgotten after an hour.",
+    );
   }
   const action = h("span", {}, next && muted(`The latest ${LISTED}`), " ", exportLink({ search }));
   return [
@@ -56,7 +64,7 @@ async function view({ run, search, incident, view: named, ...where }, watched) {
   if (!id) return [watchingView(watched, true)];
   const found = await ask(`incidents/${encodeURIComponent(id)}`);
   if (!found) return [missing("No such incident", "It may be past the retention time.")];
-  return [incidentView(found, watched, main.clientWidth), id];
+  return [incidentView(found, watched, main.clientWidth), found.incident.id];
 }
 
 /** Leaves the page alone unless it differs, so that a refresh takes neither the focus nor a selection. */
@@ -74,12 +82,21 @@ async function refresh() {
   clearTimeout(timer);
   try {
     const harmful = element("harmful").checked;
-    const [watched, incidents] = await Promise.all([ask("workloads"), ask("incidents", { harmful, order: "newest", limit: LISTED })]);
+    const [watched, incidents] = await Promise.all([
+      ask("workloads"),
+      ask("incidents", { harmful, order: "newest", limit: LISTED }),
+    ]);
     const [content, current] = await view(Object.fromEntries(new URLSearchParams(location.hash.slice(1))), watched);
     if (mine !== turn) return;
     const blind = watched.workloads.filter((workload) => workload.blind).length;
-    show(element("watching"), [`Watching ${count(watched.workloads.length, "workload")}`, blind > 0 && h("span", { class: "badge warn" }, `${blind} blind`)]);
-    show(element("notices"), notices(watched).map((text) => h("p", {}, text)));
+    show(element("watching"), [
+      `Watching ${count(watched.workloads.length, "workload")}`,
+      blind > 0 && h("span", { class: "badge warn" }, `${blind} blind`),
+    ]);
+    show(
+      element("notices"),
+      notices(watched).map((text) => h("p", {}, text)),
+    );
     show(element("incidents"), incidentList(incidents, current, harmful));
     show(main, content);
     // A tab's title goes into the browser's history, so it never holds a run's id.
@@ -88,7 +105,14 @@ async function refresh() {
   } catch (error) {
     if (mine !== turn) return;
     const stale = answeredAt ? ` What is shown is from ${second(answeredAt)} UTC.` : "";
-    show(element("notices"), h("p", {}, `The exporter does not answer (${error.message}).${stale} A port-forward ends when its pod is replaced.`));
+    show(
+      element("notices"),
+      h(
+        "p",
+        {},
+        `The exporter does not answer (${error.message}).${stale} A port-forward ends when its pod is replaced.`,
+      ),
+    );
   }
   timer = setTimeout(() => document.hidden || refresh(), REFRESH_MILLISECONDS);
 }

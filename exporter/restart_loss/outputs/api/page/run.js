@@ -1,6 +1,6 @@
 // One run: the advice, the verdict and the evidence.
 
-import { card, code, h, muted, runLink, table } from "./dom.js";
+import { card, code, h, muted, route, runLink, table } from "./dom.js";
 import { outcomeBadge, replayBadge, tools } from "./verdicts.js";
 import { capital, cause, count, day, place, second, workLost } from "./words.js";
 
@@ -25,20 +25,34 @@ export function runView(run) {
     h("p", { class: "eyebrow" }, `Run in ${run.workload_kind} ${place(run)}`),
     h("h1", {}, code(run.id)),
     h("div", { class: `callout ${tone}` }, h("strong", {}, title), " ", run.advice.message),
-    card("Verdict", null, h("dl", {}, facts(run).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]))),
+    card(
+      "Verdict",
+      null,
+      h(
+        "dl",
+        {},
+        facts(run).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+      ),
+    ),
     run.evidence.length > 0 &&
-      card("Evidence", muted(`${day(run.evidence[0].at)}, UTC`), table("Evidence", ["Time", "What", "Pod", "Source"], run.evidence.map(evidence))),
+      card(
+        "Evidence",
+        muted(`${day(run.evidence[0].at)}, UTC`),
+        table("Evidence", ["Time", "What", "Pod", "Source"], run.evidence.map(evidence)),
+      ),
     run.history.length > 1 && card("How the verdict changed", null, history(run.history)),
     run.tree.length > 1 && card("Tree", null, branches(run, null)),
   ];
 }
+
+const occasion = (death) => `${capital(cause(death.cause))}, ${day(death.at)} ${second(death.at)} UTC`;
 
 function facts(run) {
   const { verdict, death, advice } = run;
   const others = run.also_in.map((other) => h("div", {}, `${place(other)}: `, runLink(other, run.id)));
   return [
     ["Outcome", verdict ? [outcomeBadge(verdict), h("div", {}, verdict.reason)] : `None. Its state is ${run.state}.`],
-    ["Death", death && [`${capital(cause(death.cause))}, ${day(death.at)} ${second(death.at)} UTC, in `, code(death.pod)]],
+    ["Death", death && [h("a", { href: route({ incident: death.id }) }, occasion(death)), " in ", code(death.pod)]],
     ["Run again?", verdict && replayBadge(verdict)],
     ["Side effects", verdict && tools(verdict)],
     ["Work lost", verdict && workLost(verdict.work_lost)],
@@ -56,7 +70,12 @@ function evidence(entry) {
     entry.scope === "session" && "in the process only",
     entry.until && `until ${second(entry.until)}`,
   ];
-  const name = h("span", { class: `event ${entry.kind}` }, KINDS[entry.kind] ?? capital(entry.kind), entry.kind === "step" && [" ", entry.step]);
+  const name = h(
+    "span",
+    { class: `event ${entry.kind}` },
+    KINDS[entry.kind] ?? capital(entry.kind),
+    entry.kind === "step" && [" ", entry.step],
+  );
   return [
     second(entry.at),
     [name, entry.tool && [" ", code(entry.tool)], " ", muted(about.filter(Boolean).join(", "))],

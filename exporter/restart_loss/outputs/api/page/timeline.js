@@ -22,7 +22,11 @@ const MARKS = {
 
 export function timeline(data, width) {
   const margin = Math.max((data.until - data.from) * 0.05, 2);
-  const [from, until] = [data.from - margin, data.until + margin];
+  const from = data.from - margin;
+  // Each death has its label on its right, so the picture goes on until the last of these has room.
+  const deaths = data.lanes.flatMap((one) => one.deaths);
+  const ends = deaths.map((death) => from + (death.at - from) / (1 - labelWidth(death) / (width - LABELS)));
+  const until = Math.max(data.until + margin, ...ends);
   const x = (time) => LABELS + Math.min(Math.max((time - from) / (until - from), 0), 1) * (width - LABELS - 12);
 
   let top = AXIS;
@@ -61,13 +65,20 @@ function lane(process, x, width, height) {
     process.gaps.map((gap) => span("gap", gap.from, gap.until, 0, height, "A gap in the log")),
     process.deaths.map((death) => span("terminating", death.began_at, death.at, 0, height, "Terminating")),
     process.runs.map((run, index) => bar(run, x, HEAD + index * ROW + ROW / 2)),
-    process.deaths.map((death) => deathLine(death, x(death.at), width, height)),
+    process.deaths.map((death) => deathLine(death, x(death.at), height)),
   ];
 }
 
 function bar(run, x, y) {
   const [left, right] = [x(run.from), x(run.until)];
-  const shape = { class: `bar ${TONES[run.outcome]}`, x: left, width: Math.max(right - left, 3), y: y - 8, height: 16, rx: 4 };
+  const shape = {
+    class: `bar ${TONES[run.outcome]}`,
+    x: left,
+    width: Math.max(right - left, 3),
+    y: y - 8,
+    height: 16,
+    rx: 4,
+  };
   return [
     label(run.id, run.id, "run", 24, y + 4),
     run.from !== null && svg("rect", shape, svg("title", {}, `${run.id}: ${run.outcome}`)),
@@ -80,17 +91,22 @@ function bar(run, x, y) {
   ];
 }
 
-function deathLine(death, at, width, height) {
-  const text = `${capital(cause(death.cause))} ${second(death.at)}`;
-  const fits = at + text.length * 7 + 16 < width;
-  const words = { class: "death-label", x: at + (fits ? 8 : -8), y: 20, "text-anchor": fits ? "start" : "end" };
-  return [svg("path", { class: "mark death", d: `M${at} 1V${height - 1}` }), svg("text", words, text)];
+const deathLabel = (death) => `${capital(cause(death.cause))} ${second(death.at)}`;
+
+const labelWidth = (death) => deathLabel(death).length * 7.5 + 16;
+
+function deathLine(death, at, height) {
+  return [
+    svg("path", { class: "mark death", d: `M${at} 1V${height - 1}` }),
+    svg("text", { class: "death-label", x: at + 8, y: 20 }, deathLabel(death)),
+  ];
 }
 
 /** Pod names and ids differ at their ends, so the middle is what goes. */
 function label(text, title, kind, x, y) {
   const letters = [...plain(text)];
-  const short = letters.length > LABEL_LENGTH ? `${letters.slice(0, 12).join("")}…${letters.slice(-15).join("")}` : text;
+  const short =
+    letters.length > LABEL_LENGTH ? `${letters.slice(0, 12).join("")}…${letters.slice(-15).join("")}` : text;
   return svg("text", { class: kind, x, y }, short, svg("title", {}, title));
 }
 

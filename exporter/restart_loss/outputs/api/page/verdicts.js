@@ -26,7 +26,8 @@ export function replayBadge(verdict) {
 export function tools(verdict) {
   if (verdict.tools === null) return muted("Not reported");
   if (!verdict.tools.length) return muted("None");
-  const one = (tool) => h("div", {}, code(tool), verdict.repeated_tools.includes(tool) && [" ", badge("warn", "repeated")]);
+  const one = (tool) =>
+    h("div", {}, code(tool), verdict.repeated_tools.includes(tool) && [" ", badge("warn", "repeated")]);
   return verdict.tools.map(one);
 }
 

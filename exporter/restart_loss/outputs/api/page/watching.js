@@ -24,7 +24,11 @@ export function watchingView({ workloads, watching }, isEmptyState) {
 const name = (workload) => [h("div", { class: "whole" }, place(workload)), muted(workload.workload_kind)];
 
 function blindTable(workloads) {
-  return table("Blind workloads", ["Workload", "The fix"], workloads.map((one) => [name(one), one.blind.fix]));
+  return table(
+    "Blind workloads",
+    ["Workload", "The fix"],
+    workloads.map((one) => [name(one), one.blind.fix]),
+  );
 }
 
 function seenTable(workloads) {
