@@ -35,6 +35,12 @@ def test_an_id_that_was_deleted_or_had_expired_is_not_lost(status):
     assert scene.not_founds(200) == {"ended": 1}
 
 
+@pytest.mark.parametrize(("asked_at", "verdicts"), [(400, {}), (800, {"j2": "lost/confirmed"})])
+def test_an_id_unasked_for_longer_than_another_lived_is_taken_to_have_expired(asked_at, verdicts):
+    scene = polled().answers(305, "a", "j1", 404).answers(asked_at, "a", "j2", 200).replaces(1000, "a", "b")
+    assert scene.answers(1002, "b", "j2", 404).verdicts(1200) == verdicts
+
+
 def test_a_not_found_while_the_owner_lives_is_misrouted():
     scene = two_pods().answers(5, "a", "j1", 200).answers(6, "b", "j1", 404)
     assert scene.not_founds(60) == {"misrouted": 1}

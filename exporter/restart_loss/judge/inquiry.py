@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from restart_loss.evidence import Death, Gap, Hint, HintKind, Outage, Sighting, Workload
-from restart_loss.judge import pace, sharing
+from restart_loss.judge import expiry, pace, sharing
 from restart_loss.judge.case import Case
 from restart_loss.judge.policy import ABANDONED_AFTER, LONGEST_WAIT_FOR_SUCCESSOR, SLACK, Policy
 from restart_loss.judge.spans import Stretch, after_running, united
@@ -49,6 +49,10 @@ class Inquiry:
     @cached_property
     def shared_lately(self) -> bool:
         return sharing.shared_lately(self.case, self.now)
+
+    @cached_property
+    def shortest_life(self) -> float:
+        return expiry.shortest_life(self.case)
 
     def shared(self, death: Death) -> bool:
         if death.id not in self._shared:

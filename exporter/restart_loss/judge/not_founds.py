@@ -21,7 +21,7 @@ class Explained(NamedTuple):
     at: float
     explanation: Explanation
     held: bool = False  # It may yet become `restart`, so it is not counted.
-    presumed: bool = False  # `ended` only because state is shared. The correlation is the check on that.
+    presumed: bool = False  # The expiry was not seen. The correlation is the check on that.
 
     @property
     def correlates(self) -> bool:

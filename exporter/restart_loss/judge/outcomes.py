@@ -62,8 +62,16 @@ def confirms(inquiry: Inquiry, stake: Stake) -> bool:
         return False
     if any(seen.source == "events" for seen in stake.not_founds):
         return True
+    if stake.nature == "id" and _must_have_expired(inquiry, stake):
+        return False
     unsaved_work = stake.nature == "work" and not stake.standing.is_durable(stake.settled_at)
     return unsaved_work or not inquiry.shared(stake.death)
+
+
+def _must_have_expired(inquiry: Inquiry, stake: Stake) -> bool:
+    """Nobody had asked for it in longer than another id's whole life. Among several workers a 404 shows no expiry."""
+    unasked_for = stake.death.began_at - max(seen.last for seen in stake.before)
+    return unasked_for >= inquiry.shortest_life and not inquiry.hinted("several_workers", stake.death.process)
 
 
 def _went_on(inquiry: Inquiry, stake: Stake) -> Finding | None:
