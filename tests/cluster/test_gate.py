@@ -91,6 +91,7 @@ def test_the_gate_passes_the_durable_rollout(namespace, start_job, gate):
 def test_the_argo_templates_meet_argos_schema(namespace):
     definition = Path(cluster_setting("TEST_CRDS_DIR"), "analysistemplates.yaml")
     namespace.kubectl("apply", "--server-side", "--filename", definition)
-    namespace.kubectl("wait", "--for=condition=Established", "crd/analysistemplates.argoproj.io")
+    # `kubectl wait` gives up on a definition that has no conditions yet.
+    wait_for(lambda: "No resources" in namespace.kubectl("get", "analysistemplates", check=False), "the definition")
     text = yaml.safe_dump_all(manifests.kustomize("k8s/argo"))
     assert namespace.kubectl("apply", "--validate=strict", "--filename=-", stdin=text).count(" created") == 2
