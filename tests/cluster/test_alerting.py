@@ -183,7 +183,12 @@ def check_runbook_commands(namespace, job):
 def test_the_monitoring_objects_pass_a_server_side_dry_run(namespace, tmp_path):
     if "NotFound" in namespace.kubectl("get", "crds", *CRDS, check=False):
         namespace.kubectl("apply", "--server-side", "--filename", cluster_setting("TEST_CRDS_DIR"))
-    namespace.kubectl("wait", "--for=condition=Established", "crds", *CRDS)
+    # `kubectl wait` fails outright on a definition that has no conditions yet.
+    established = 'jsonpath={.items[*].status.conditions[?(@.type=="Established")].status}'
+    wait_for(
+        lambda: namespace.kubectl("get", "crds", *CRDS, "-o", established, check=False).count("True") == len(CRDS),
+        "the CRDs",
+    )
 
     def dry_run(documents):
         text = json.dumps({"apiVersion": "v1", "kind": "List", "items": documents})
