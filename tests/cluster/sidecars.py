@@ -16,10 +16,10 @@ from tests.cluster.exporter import METRICS_PORT, Exporter
 from tests.programs import wait_for
 
 SETTLE_SECONDS = 4
-# It prints /tmp/last as its very last lines. SIGUSR1 crashes it.
+# It prints /tmp/last as its very last lines. SIGUSR1 crashes it. Where a pod shares its processes, /tmp/pid finds it.
 SCRIPT = """
 trap 'cat /tmp/last; exit 0' TERM; trap 'cat /tmp/last; exit 3' USR1
-touch /tmp/last; while :; do sleep 1000 & wait; done
+cut -d ' ' -f 4 /proc/self/stat > /tmp/pid; touch /tmp/last; while :; do sleep 1000 & wait; done
 """
 DEAF_SCRIPT = "trap 'cat /tmp/last' TERM; touch /tmp/last; while :; do sleep 1000 & wait; done"
 
@@ -62,7 +62,7 @@ class App:
         self.namespace.kubectl("exec", pod, "--container=app", "--", "sh", "-c", script)
 
     def say(self, pod, *events, at_exit=()):
-        script = f"printf '%s\\n' {event_lines(events)} > /proc/1/fd/1"
+        script = f"printf '%s\\n' {event_lines(events)} > /proc/$(cat /tmp/pid 2>/dev/null || echo 1)/fd/1"
         self.shell(pod, script + (f"; printf '%s\\n' {event_lines(at_exit)} > /tmp/last" if at_exit else ""))
 
     def take_jobs(self, pod):

@@ -1,10 +1,8 @@
 """Where a sidecar cannot know everything, it reports what a not-found confirms and pages for nothing else."""
 
-import json
-from datetime import UTC, datetime
-
 import pytest
 
+from tests.cluster.namespace import is_ready
 from tests.cluster.sidecars import App, with_sidecar, workload
 from tests.programs import wait_for
 
@@ -32,12 +30,7 @@ def test_forced_deletion(app, namespace):
 def test_node_loss(app, namespace, signal_component):
     """The sidecar freezes with its kubelet, so its record still shows a finished job as open."""
     document = workload()
-    pod_spec = document["spec"]["template"]["spec"]
-    pod_spec["shareProcessNamespace"] = True
-    pod_spec["tolerations"] = [
-        {"key": f"node.kubernetes.io/{fault}", "effect": "NoExecute", "operator": "Exists", "tolerationSeconds": 1}
-        for fault in ("not-ready", "unreachable")
-    ]
+    document["spec"]["template"]["spec"]["shareProcessNamespace"] = True
     namespace.apply(with_sidecar(document))
     (pod,) = app.pods()
     app.take_jobs(pod)
@@ -46,11 +39,7 @@ def test_node_loss(app, namespace, signal_component):
     app.say(pod, ("finished", "job_just_in_time"))
     signal_component("STOP", "kubelet")
 
-    # This spares the wait until the node controller misses the kubelet.
-    node, now = namespace.get(f"pod/{pod}")["spec"]["nodeName"], datetime.now(UTC).strftime("%FT%TZ")
-    status = {"status": {"conditions": [{"type": "Ready", "status": "Unknown", "lastTransitionTime": now}]}}
-    namespace.kubectl("patch", "node", node, "--subresource=status", "--patch", json.dumps(status))
-    wait_for(lambda: "deletionTimestamp" in namespace.get(f"pod/{pod}")["metadata"], "the eviction", 120, every=0.5)
+    wait_for(lambda: not is_ready(namespace.get(f"pod/{pod}")), "the node to be missed", timeout=120, every=1)
     namespace.kubectl("delete", "pod", pod, "--force", "--grace-period=0")  # As when the Node object is removed.
     signal_component("CONT", "kubelet")
 
@@ -59,7 +48,8 @@ def test_node_loss(app, namespace, signal_component):
     assert app.value(pod, "restart_loss_recent_log_gaps") == 1
     assert app.value(pod, "restart_loss_runs_total") == 0
     app.say(pod, ("not_found", "job_lost"))
-    app.assert_one_loss([pod], "node_lost", certainty="confirmed", gaps=1)
+    # The pod's conditions went with it, before any sidecar saw them.
+    app.assert_one_loss([pod], "unknown", certainty="confirmed", gaps=1)
 
 
 def test_past_the_replica_limit(app, namespace):
