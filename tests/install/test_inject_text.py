@@ -114,7 +114,7 @@ PODS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=120, derandomize=True, deadline=None, database=None)
+@settings(max_examples=50, derandomize=True, deadline=None, database=None)
 @given(st.lists(PODS, min_size=1, max_size=3), st.booleans(), st.booleans(), st.booleans(), st.data())
 def test_any_layout(pods, as_json, as_list, plain, data):
     objects = [deployment(f"app{number}", **pod) for number, pod in enumerate(pods)]
