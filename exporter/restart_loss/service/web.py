@@ -53,8 +53,15 @@ class Web:
             server.should_exit = True
 
 
+class _Server(uvicorn.Server):
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, which would be half the cost of an idle sidecar."""
+        while not await self.on_tick(0):
+            await asyncio.sleep(1)
+
+
 def _server(app: FastAPI) -> uvicorn.Server:
-    return uvicorn.Server(
+    return _Server(
         uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none", proxy_headers=False)
     )
 
