@@ -1,0 +1,1 @@
+"""The cost benchmarks that need real pods."""

@@ -1,0 +1,77 @@
+"""What the callers know, without restart-loss."""
+
+import socket
+import threading
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Job:
+    turns: list[tuple[str, float]] = field(default_factory=list)  # Each process that had it, and from when.
+    finished: bool = False
+    answer: str = ""  # What its caller was told in the end: `done` or `not found`.
+
+
+@dataclass
+class Life:
+    """Of one process, whose name is its pod's and a random word."""
+
+    born_at: float
+    cause: str = ""  # What was done to it.
+    doomed_at: float = 0.0
+    replaced_at: float = 0.0
+
+
+def pod_of(process: str) -> str:
+    return process.partition("/")[0]
+
+
+def workload_of(process: str) -> str:
+    return pod_of(process).rsplit("-", 2)[0]
+
+
+@dataclass
+class Journal:
+    jobs: defaultdict[str, Job] = field(default_factory=lambda: defaultdict(Job))
+    lives: dict[str, Life] = field(default_factory=dict)
+
+    def take_receipts(self, host: str) -> int:
+        """From now on, at the port returned."""
+        line = socket.socket(type=socket.SOCK_DGRAM)
+        line.bind((host, 0))
+
+        def listen() -> None:
+            while True:
+                self.note(*line.recv(512).decode().split(), at=time.time())
+
+        threading.Thread(target=listen, daemon=True).start()
+        return int(line.getsockname()[1])
+
+    def note(self, *receipt: str, at: float) -> None:
+        event, job, process = receipt
+        if event == "born":
+            self.lives[process] = Life(at)
+        elif event == "finished":
+            self.jobs[job].finished = True
+        else:
+            self.jobs[job].turns.append((process, at))
+
+    def newest(self, workload: str) -> str:
+        return next((name for name in reversed(list(self.lives)) if workload_of(name) == workload), "")
+
+    def process_at(self, pod: str, at: float) -> str:
+        born = [name for name, life in self.lives.items() if pod_of(name) == pod and life.born_at <= at]
+        return born[-1] if born else pod
+
+    def outcomes(self) -> dict[tuple[str, str], str]:
+        """By job and the process that died with it. It holds once every job has had the time to end."""
+        found: dict[tuple[str, str], str] = {}
+        for name, job in self.jobs.items():
+            if not job.turns or (job.answer == "done" and not job.finished):
+                raise RuntimeError(f"a receipt for {name} went missing, so the journal is not the truth")
+            found |= {(name, process): "resumed" for process, _ in job.turns[:-1]}
+            if not job.finished:
+                found[name, job.turns[-1][0]] = "lost"
+        return found

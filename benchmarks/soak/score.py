@@ -1,0 +1,97 @@
+"""Compares what the exporter said with the journal."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from benchmarks.soak.journal import Journal, workload_of
+from restart_loss.evidence import Evidence, Gap, Outage, Verdict
+
+SETTLE_SECONDS = 10
+
+
+@dataclass
+class Said:
+    deaths: list[dict[str, Any]]  # From the API.
+    runs: list[dict[str, Any]]
+    counted: int  # The sum of restart_loss_runs_total.
+    ledger: list[Evidence]  # It also has the verdicts that were withdrawn, and the gaps and outages.
+
+
+class Fault(NamedTuple):
+    kind: str  # missed, false or doubled
+    what: str
+    within: str = ""  # The gap or outage that the exporter reported for that time, if there is one.
+
+
+def verdict_faults(journal: Journal, said: Said) -> Iterator[Fault]:
+    truth = journal.outcomes()
+    process_of = {death["id"]: journal.process_at(death["pod"], death["at"]) for death in said.deaths}
+    standing = [(run["id"], run["death"], run["outcome"]) for run in said.runs if run["outcome"] != "pending"]
+    ever = {(v.run, v.death, v.outcome) for v in said.ledger if isinstance(v, Verdict) and v.outcome != "cleared"}
+    ever |= set(standing)
+    holds = Counter((job, process_of.get(death, death), outcome) for job, death, outcome in standing)
+
+    def fault(kind: str, job: str, process: str, outcome: str) -> Fault:
+        return Fault(kind, f"{job} {outcome} with {process}", _blind_spot(journal, said, job, process))
+
+    for (job, process), outcome in truth.items():
+        if not holds[job, process, outcome]:
+            yield fault("missed", job, process, outcome)
+    # One that was withdrawn may have paged all the same.
+    for job, death, outcome in sorted(ever - rightly_stranded(journal, said)):
+        if truth.get((job, process := process_of.get(death, death))) != outcome:
+            yield fault("false", job, process, outcome)
+    for verdict, times in holds.items():
+        yield from [Fault("doubled", " ".join(verdict))] * (times - 1)
+    surplus = said.counted - len(ever)
+    yield from [Fault("doubled" if surplus > 0 else "missed", "a count in restart_loss_runs_total")] * abs(surplus)
+
+
+def rightly_stranded(journal: Journal, said: Said) -> set[tuple[str, str, str]]:
+    """A job that was resumed in the end had been stranded, if a scale to zero left it for the settle time."""
+    process_of = {death["id"]: journal.process_at(death["pod"], death["at"]) for death in said.deaths}
+    found: set[tuple[str, str, str]] = set()
+    for verdict in said.ledger:
+        if isinstance(verdict, Verdict) and verdict.outcome == "stranded" and verdict.run in journal.jobs:
+            for (process, _), (_, picked_up_at) in pairwise(journal.jobs[verdict.run].turns):
+                life = journal.lives[process]
+                in_time = life.doomed_at + SETTLE_SECONDS <= verdict.at < picked_up_at
+                if process == process_of.get(verdict.death) and life.cause == "scale_down" and in_time:
+                    found.add((verdict.run, verdict.death, verdict.outcome))
+    return found
+
+
+def death_faults(journal: Journal, said: Said) -> Iterator[Fault]:
+    told: dict[str, list[str]] = {}
+    for death in said.deaths:
+        told.setdefault(journal.process_at(death["pod"], death["at"]), []).append(death["cause"])
+    for process, life in journal.lives.items():
+        causes, within = told.pop(process, []), _blind_spot(journal, said, "", process)
+        dead = journal.newest(workload_of(process)) != process
+        if dead and not causes:
+            yield Fault("missed", f"the death of {process}", within)
+        elif causes and (not dead or life.cause not in ("", causes[0])):
+            yield Fault("false", f"{process} died of {causes[0]}, not {life.cause or 'at all'}", within)
+        yield from [Fault("doubled", f"the death of {process}")] * (len(causes) - 1)
+    yield from (Fault("false", f"a death in {pod} before any process was born") for pod in told)
+
+
+def _blind_spot(journal: Journal, said: Said, job: str, process: str) -> str:
+    """A gap counts from the job's start to the end of the restart, and an outage only during the restart."""
+    life = journal.lives.get(process)
+    if not life or not life.replaced_at:
+        return ""
+    since = journal.jobs[job].turns[0][1] if job in journal.jobs else life.doomed_at
+    spans = [s for s in said.ledger if isinstance(s, Gap | Outage) and s.workload.name == workload_of(process)]
+    for gap in spans:
+        if isinstance(gap, Gap) and gap.at <= life.replaced_at and gap.until >= since:
+            return f"gap ({gap.reason})"
+    for outage in spans:
+        # Every death has a moment of `logs`, and nothing goes unseen while the ledger is away.
+        unwatched = isinstance(outage, Outage) and outage.source in ("exporter", "kubernetes")
+        if unwatched and outage.at <= life.replaced_at and outage.until >= life.doomed_at:
+            return "outage"
+    return ""
