@@ -15,6 +15,7 @@ from benchmarks import load
 from benchmarks.exporter import running_exporter
 from benchmarks.measure import Row, cpu_seconds, memory_mib
 from restart_loss.outputs.metrics import Metrics
+from restart_loss.records import Record
 from restart_loss.service.web import Web
 
 PODS, RUNS = 5000, 100_000
@@ -57,7 +58,7 @@ def _scrape_seconds(collector: Collector) -> float:
 def _measure_here(pods: int, runs: int) -> Figures:
     workloads, now = pods // PODS_IN_A_WORKLOAD, time.time()
 
-    def records() -> Iterator[load.WatchEvent | load.LogLines]:
+    def records() -> Iterator[Record]:
         yield from (load.pod_event(pod, workloads, now) for pod in range(pods))
         yield from (load.lines_of_pod(p, workloads, now, load.open_runs(p, runs // pods, now)) for p in range(pods))
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 
@@ -32,7 +33,7 @@ def _exporter_rate(lines: list[bytes]) -> float:
 def _client_rate(lines: list[bytes]) -> float:
     from kubernetes import watch
 
-    watcher = watch.Watch()
+    watcher: Any = watch.Watch()  # type: ignore[no-untyped-call]
     watcher.unmarshal_event(lines[0].decode(), "V1Pod")  # The first call builds the models.
     return len(lines) / cpu_seconds(lambda: [watcher.unmarshal_event(line.decode(), "V1Pod")["type"] for line in lines])
 

@@ -12,7 +12,7 @@ from tests.replaying import replay
 def try_incident(seed: int, index: int) -> Score:
     world, records = simulate(seed, index)
     try:
-        result = replay(records)  # type: ignore[no-untyped-call]
+        result = replay(records)
     except Exception as error:
         error.add_note(f"To get the recording: python -m benchmarks.simulator --seed {seed} --dump {index} FILE")
         raise

@@ -91,8 +91,9 @@ class TestSharedState:
         scene = two_pods().answers(1, "a", "job_one", 200).answers(2, "b", "job_one", 200).answers(5, "a", "j1", 200)
         assert scene.replaces(10, "a", "c").answers(12, "c", "j1", 404).verdicts(200) == {}
 
-    def test_a_static_path_shows_none(self):
-        scene = two_pods().answers(1, "a", "summary", 200).answers(2, "b", "summary", 200).answers(5, "a", "j1", 200)
+    @pytest.mark.parametrize("path", ["summary", "high-priority", "2026-03-03"])
+    def test_a_static_path_shows_none(self, path):
+        scene = two_pods().answers(1, "a", path, 200).answers(2, "b", path, 200).answers(5, "a", "j1", 200)
         assert scene.replaces(10, "a", "c").answers(12, "b", "j1", 404).verdicts(13)["j1"] == "lost/confirmed"
 
     def test_the_correlation_catches_a_deploy_that_drops_durability(self):

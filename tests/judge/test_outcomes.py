@@ -262,6 +262,10 @@ class TestTrees:
     def test_a_resumed_root_leaves_no_lost_children(self):
         assert self.tree().replaces(10, "a", "b").sees(12, "b", "root", "resumed").verdicts(200) == {"root": "resumed"}
 
+    def test_a_root_that_is_paused_does_not_hide_its_working_child(self):
+        scene = self.tree().sees(9, "a", "root", "checkpoint").sees(9, "a", "root", "paused").replaces(10, "a", "b")
+        assert (scene.verdicts(200), scene.verdict(200).root) == ({"c2": "lost/inferred"}, "root")
+
     def test_parents_in_a_circle_still_give_one_verdict(self):
         scene = one_pod().sees(5, "a", "x", "started", parent="y").sees(5, "a", "y", "started", parent="x")
         assert scene.replaces(10, "a", "b").verdicts(200) == {"x": "lost/inferred"}

@@ -1,11 +1,14 @@
 """Tells whether a workload's state outlives its processes, from runs that a second process answered for."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from restart_loss.evidence import Death, Sighting
 from restart_loss.judge.case import Case
 from restart_loss.judge.policy import HOUR, SLACK
+
+_FIXED_PATH = re.compile(r"(?!(?:job|task|run|session|thread|execution|operation)-)[a-z]+(?:-[a-z]+)*|\d{4}-\d\d-\d\d")
 
 
 class Answer(NamedTuple):
@@ -14,8 +17,8 @@ class Answer(NamedTuple):
 
 
 def may_be_a_fixed_path(run: str) -> bool:
-    """Every replica answers for /exports/formats, so a plain word shows nothing unless it was seen to start."""
-    return run.isalpha() and run.islower()
+    """Every replica answers for /exports/formats, so plain words or a date show nothing unless seen to start."""
+    return _FIXED_PATH.fullmatch(run) is not None
 
 
 def answers_for_others(sightings: Sequence[Sighting]) -> Iterator[Answer]:

@@ -22,14 +22,11 @@ def verdicts_on_tree(inquiry: Inquiry, nameless: Nameless, root: str) -> list[Ve
             return []
         return [_on_orphan(inquiry, root, death, ORPHAN if nameless.has_waited_for_orphans(death) else PENDING)]
     by_death: defaultdict[str, list[Judged]] = defaultdict(list)
-    resting: set[str] = set()
     for run in inquiry.case.tree(root):
         for stake, finding in _findings(inquiry, nameless, run):
             if finding:
                 by_death[stake.death.id].append((stake, finding))
-            elif run == root and stake.standing.is_resting(stake.settled_at):
-                resting.add(stake.death.id)
-    verdicts = [_on_tree(inquiry, root, judged) for death, judged in by_death.items() if death not in resting]
+    verdicts = [_on_tree(inquiry, root, judged) for judged in by_death.values()]
     # A rollout that takes the root's pod and then a child's has still lost one tree.
     root_lost_at = [v.died_at for v in verdicts if v.run == root and v.outcome == "lost"]
     return [
