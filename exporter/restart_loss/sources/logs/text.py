@@ -19,7 +19,7 @@ _ESCAPE = re.compile(r"\\([\"\\])")
 _CALLERS_TEXT = re.compile(
     r"""["']|(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|[a-z]:) +/|(?:^|[ =])/(?![\w./-]{1,200}\.[a-z]{2,4}:\d)"""
 )
-_MESSAGE_KEYS = ("message", "msg", "event", "log", "Message", "@message", "textPayload", "body")
+_MESSAGE_KEYS = ("message", "msg", "event", "log", "Message", "@message", "textPayload", "body", "text")
 
 
 def is_logger_prefix(prefix: str) -> bool:

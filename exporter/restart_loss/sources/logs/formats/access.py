@@ -2,6 +2,7 @@
 
 import re
 
+from restart_loss.sources.logs.formats import dialects
 from restart_loss.sources.logs.request import Request
 from restart_loss.sources.logs.text import is_logger_prefix
 
@@ -30,7 +31,7 @@ def request_in(text: str) -> Request | None:
         return Request(found[2], found[3], int(found[1]))
     if (found := _BARE.search(text, 0, _MAX_BARE_END)) and is_logger_prefix(text[: found.start()]):
         return Request(found[1], found[2], int(found[3]))
-    return None
+    return dialects.request_in(text)
 
 
 def quoted_request(text: str) -> Request | None:

@@ -14,10 +14,19 @@ from restart_loss.sources.logs.text import (
 
 _METHOD = ("method", "request_method", "requestMethod", "RequestMethod", "http_method", "verb")
 _PATH = ("originalUrl", "request_uri", "RequestPath", "path", "uri", "target", "request_path", "requestUrl", "url")
-_STATUS = ("status", "status_code", "statusCode", "response_code", "DownstreamStatus", "response_status", "http_status")
+_STATUS = (
+    "status",
+    "status_code",
+    "statusCode",
+    "StatusCode",
+    "response_code",
+    "DownstreamStatus",
+    "response_status",
+    "http_status",
+)
 _UPSTREAM = ("upstream_addr", "upstream_host", "ServiceAddr", "ServiceURL")
 _CALLER = ("remote_addr", "remoteAddress", "remote_ip", "remoteIp", "client_ip", "client", "ip", "address")
-_NESTS = ("req", "res", "request", "response", "http", "httpRequest", "url", "client")
+_NESTS = ("req", "res", "request", "response", "http", "httpRequest", "url", "client", "meta")
 _REQUEST_LINE = re.compile(r"([A-Z]{3,7}) ([^ ]++)(?: HTTP/[\d.]++)?")
 _FIELDS_START = re.compile(r'(?<![^ \t])(?:\{"|[\w.]{1,40}+=)')
 
