@@ -24,7 +24,7 @@ receivers:
       - type: filter # Drops the lines for which this is true. Add a word from each route and pattern of your own.
         expr: >-
           not (body matches 'restart_loss'
-          or body matches '/(jobs|tasks|runs|sessions|threads|executions|operations)\\b'
+          or body matches '/(jobs?|tasks?|runs|sessions|threads|executions|operations)\\b'
           or body matches '/(mcp|messages|run|run_sse|a2a|rpc|jsonrpc)\\b|POST / |/\\.well-known/agent'
           or body matches '[Ss]ession| not found|/Kubernetes runtime'
           or body matches 'streamable_http|^ {9,}\\S[^"]*$'

@@ -10,6 +10,9 @@ from tests.logs.reading import Reading, pod, told, uvicorn
     ("request_line", "status", "expected"),
     [
         *((f"GET /{name}/42", 200, "alive 42") for name in ("jobs", "tasks", "runs", "sessions", "threads")),
+        ("GET /api/job/42", 404, "not_found 42"),
+        ("GET /task/status/42", 200, "alive 42"),
+        ("POST /task", 202, "accepted"),
         ("GET /v1/executions/42", 304, "alive 42"),
         ("HEAD /v1/projects/p/operations/42", 200, "alive 42"),
         ("POST /jobs/42", 409, "alive 42"),

@@ -9,7 +9,7 @@ import msgspec
 from restart_loss.errors import UserError
 from restart_loss.sources.logs.ids import Shape, shape_of
 
-COLLECTIONS = frozenset({"jobs", "tasks", "runs", "sessions", "threads", "executions", "operations"})
+COLLECTIONS = frozenset({"job", "jobs", "task", "tasks", "runs", "sessions", "threads", "executions", "operations"})
 MAX_PATH = 2048
 
 _STATUS_VIEWS = frozenset({"status", "state", "progress", "poll"})
