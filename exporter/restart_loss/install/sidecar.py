@@ -18,7 +18,7 @@ LEDGER_VOLUME, TOKEN_VOLUME, SETTINGS_VOLUME = VOLUMES = (
     "restart-loss-token",
     "restart-loss-settings",
 )
-RESOURCES = {"requests": {"cpu": "20m", "memory": "96Mi"}, "limits": {"memory": "192Mi"}}
+RESOURCES = {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "192Mi"}}
 _RBAC = "rbac.authorization.k8s.io"
 
 

@@ -32,8 +32,8 @@ spec:
                   fieldPath: metadata.annotations['restart-loss/secret']
           resources:
             requests:
-              cpu: 20m
-              memory: 96Mi
+              cpu: 50m
+              memory: 128Mi
             limits:
               memory: 192Mi
           securityContext:
