@@ -51,6 +51,10 @@ def test_ids_become_text(run, text):
         f"level=info msg={json.dumps(EVENT)}",
         '{"level": 30, "req": {"url": "/x"}, "run": "j1", "restart_loss": "started", "msg": "go"}',
         json.dumps({"level": "info", "message": EVENT}),
+        json.dumps({"LogLevel": "Information", "State": json.loads(EVENT)}),
+        "\r 50%|#####     | 5/10 [00:01<00:01, 4.9it/s]" * 20 + EVENT,
+        EVENT + "another thread's {text}",
+        '{"msg": "from another thread"}' + EVENT,
         json.dumps({"record": {"extra": json.loads(EVENT)}}),
         b'{"restart_loss": "started", "run": "j1", "note": "\xff\xfe"}',
         '{"restart_loss": "started", "run": "j1", "workflow": "\\ud800"}',
@@ -92,6 +96,11 @@ def test_a_callers_text_is_no_event(line):
 def test_a_bad_line_is_counted_and_stops_nothing(line, reason):
     reading = Reading().log(line, EVENT)
     assert (reading.told(), reading.dropped) == (["started j1"], {reason: 1})
+
+
+def test_lines_that_ran_together_are_all_read():
+    reading = Reading().log(EVENT + EVENT.replace("started", "finished") + EVENT[:25])
+    assert (reading.told(), reading.dropped) == (["started j1", "finished j1"], {"bad_event_line": 1})
 
 
 def test_a_not_found_needs_no_id():

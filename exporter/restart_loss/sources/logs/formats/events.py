@@ -1,7 +1,8 @@
 """Event lines: `{"restart_loss": "started", "run": "job_abc123"}`."""
 
+import json
 from functools import lru_cache
-from math import isfinite
+from math import inf, isfinite, nextafter
 from typing import Annotated, Literal
 
 import msgspec
@@ -18,7 +19,20 @@ _KINDS: dict[str, SightingKind] = {
     kind: kind for kind in ("started", "step", "checkpoint", "effect", "paused", "resumed", "finished", "not_found")
 }
 # Where JSON loggers put a call's own fields. Other objects, such as a request's query, may hold a caller's text.
-_WRAPPERS = ("extra", "fields", "attributes", "context", "data", "record", "message", "msg", "event", "jsonPayload")
+_WRAPPERS = (
+    "extra",
+    "fields",
+    "attributes",
+    "context",
+    "data",
+    "record",
+    "message",
+    "msg",
+    "event",
+    "jsonPayload",
+    "State",
+    "Properties",
+)
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)] | None
 _shared_particulars = lru_cache(maxsize=256)(Particulars)  # Most runs of a workload have the same.
@@ -33,6 +47,7 @@ class _Plain(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 _decode_plain = msgspec.json.Decoder(_Plain).decode
+_decode_first = json.JSONDecoder(strict=False).raw_decode
 
 
 def read_plain(stream: Stream, text: str, at: float) -> bool:
@@ -83,13 +98,26 @@ def read_text(stream: Stream, text: str, at: float) -> bool:
         return False
     # The prefix may have braces of its own, as Airflow's `{file.py:12}` does.
     start = min((found for opening in ('{"', "{ ", "{'") if 0 <= (found := text.find(opening)) < key), default=-1)
-    if start < 0 or not is_logger_prefix(text[:start]):
+    # A progress bar redraws itself behind carriage returns, and only its last drawing is on the line.
+    if start < 0 or not is_logger_prefix(text[:start].rpartition("\r")[2]):
         return False
     fields = json_fields(text[start : text.rfind("}") + 1])
-    if fields is None:
-        stream.shared.drop("bad_event_line", 1)
-        return True
-    return read_fields(stream, fields, at)
+    if fields is not None:
+        return read_fields(stream, fields, at)
+    _read_joined(stream, text, start, at)
+    return True
+
+
+def _read_joined(stream: Stream, text: str, start: int, at: float) -> None:
+    """`print` writes its newline separately, so the lines of two threads can run together."""
+    while text.startswith("{", start) and text.find("restart_loss", start) >= 0:
+        try:
+            fields, start = _decode_first(text, start)
+        except (ValueError, RecursionError):
+            stream.shared.drop("bad_event_line", 1)
+            return
+        read_fields(stream, fields, at)
+        at = nextafter(at, inf)
 
 
 def _particulars(kind: SightingKind, fields: Fields) -> Particulars:
