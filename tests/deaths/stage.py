@@ -5,6 +5,7 @@ Each scene returns the deaths that it caused, which become the recording's truth
 
 import gzip
 import json
+import re
 import subprocess
 import sys
 import time
@@ -249,6 +250,7 @@ def record(name):
         watches.stop()
         stage.kubectl("delete", "namespace", name, "--wait=false")
     text = "".join(json.dumps(line) + "\n" for line in sorted(lines, key=lambda line: line["seen_at"]))
+    text = re.sub(r"[\w.-]+(?=/library/busybox)", "registry.example.com", text)  # Not the node's own registry.
     (RECORDINGS / f"{name}.jsonl.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
     (RECORDINGS / f"{name}.truth.json").write_text(json.dumps({"deaths": deaths}, indent=1) + "\n")
 
