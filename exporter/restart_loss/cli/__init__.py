@@ -23,7 +23,7 @@ for command in (
     replay.replay,
     store.store,
 ):
-    app.command()(command)
+    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)  # The default is cut to one line.
 
 
 def _print_version(asked: bool) -> None:

@@ -10,7 +10,7 @@ from restart_loss.outputs.terminal import plain as printable
 
 
 def inject(
-    file: Annotated[str, Argument(metavar="[FILE]", help="YAML or JSON; by default standard input.")] = "-",
+    file: Annotated[str, Argument(metavar="FILE", help="YAML or JSON; by default standard input.")] = "-",
     image: Annotated[str | None, Option("--image", metavar="IMAGE", help="The restart-loss image.")] = None,
     remove: Annotated[bool, Option("--remove", help="Take the sidecar out again.")] = False,
     workload: Annotated[

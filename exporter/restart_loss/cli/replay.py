@@ -9,7 +9,7 @@ from restart_loss.cli.options import AsJson, Config
 
 
 def replay(
-    file: Annotated[Path, Argument(help="A recording, as `run --record` writes it.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="A recording, as `run --record` writes it.")],
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:

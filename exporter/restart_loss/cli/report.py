@@ -12,7 +12,7 @@ Outcome = StrEnum("Outcome", "lost stranded redone resumed pending")
 
 
 def report(
-    workload: Annotated[str | None, Argument(metavar="[WORKLOAD]", help="NAME or KIND/NAME; by default all.")] = None,
+    workload: Annotated[str | None, Argument(metavar="WORKLOAD", help="NAME or KIND/NAME; by default all.")] = None,
     namespace: Namespace = None,
     since: Annotated[str | None, Option(metavar="TIME", help="Such as 1h or 2026-03-03T14:20Z.")] = None,
     outcome: Annotated[list[Outcome] | None, Option(help="Only these verdicts; may be repeated.")] = None,

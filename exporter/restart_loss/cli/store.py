@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def store(
     url: Annotated[
-        str | None, Argument(help="A database URL, a SQLite file, or the name of a configured store.")
+        str | None, Argument(metavar="URL", help="A database URL, a SQLite file, or the name of a configured store.")
     ] = None,
     timezone: Annotated[
         str | None, Option(metavar="ZONE", help="The zone of times that are stored without one.")
