@@ -8,7 +8,7 @@ from restart_loss.evidence import Gap, Outage, Verdict, Workload
 
 WORKLOAD = Workload("soak", "Deployment", "app")
 POD = "app-1-a"
-DEATH = {"id": "d1", "pod": POD, "at": 20.0, "cause": "crash"}
+DEATH = {"id": "d1", "pod": POD, "began_at": 20.0, "at": 20.0, "cause": "crash"}
 RIGHT = [("job_lost", "lost"), ("job_moved", "resumed")]
 
 
@@ -68,6 +68,7 @@ def test_stranded_is_true_only_while_a_scale_to_zero_leaves_the_job(journal, at,
         (Gap(Workload("soak", "Deployment", "other"), 12, 15, "c2", "gone"), ""),
         (Outage(WORKLOAD, 18, 25, "exporter"), "outage"),
         (Outage(WORKLOAD, 12, 15, "exporter"), ""),
+        (Outage(WORKLOAD, 30, 40, "exporter"), ""),
         (Outage(WORKLOAD, 18, 25, "ledger"), ""),
     ],
 )

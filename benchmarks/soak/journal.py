@@ -39,15 +39,19 @@ class Journal:
 
     def take_receipts(self, host: str) -> int:
         """From now on, at the port returned."""
-        line = socket.socket(type=socket.SOCK_DGRAM)
-        line.bind((host, 0))
+        listener = socket.create_server((host, 0))
 
-        def listen() -> None:
+        def read(connection: socket.socket) -> None:
+            with connection, connection.makefile() as receipts:
+                for receipt in receipts:
+                    self.note(*receipt.split(), at=time.time())
+
+        def accept() -> None:
             while True:
-                self.note(*line.recv(512).decode().split(), at=time.time())
+                threading.Thread(target=read, args=(listener.accept()[0],), daemon=True).start()
 
-        threading.Thread(target=listen, daemon=True).start()
-        return int(line.getsockname()[1])
+        threading.Thread(target=accept, daemon=True).start()
+        return int(listener.getsockname()[1])
 
     def note(self, *receipt: str, at: float) -> None:
         event, job, process = receipt

@@ -16,14 +16,14 @@ from fastapi import Response
 
 example: Any = importlib.import_module("app")
 PROCESS = f"{socket.gethostname()}/{secrets.token_hex(4)}"
-CALLERS = os.environ["CALLERS_HOST"], int(os.environ["CALLERS_PORT"])
-line = socket.socket(type=socket.SOCK_DGRAM)
+callers = socket.create_connection((os.environ["CALLERS_HOST"], int(os.environ["CALLERS_PORT"])))
+callers.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 print_event = example.report
 health = Response()
 
 
 def send_receipt(event: str, job: str) -> None:
-    line.sendto(f"{event} {job} {PROCESS}".encode(), CALLERS)
+    callers.sendall(f"{event} {job} {PROCESS}\n".encode())
 
 
 def report(event: str, job: Any, **fields: object) -> None:

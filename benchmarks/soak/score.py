@@ -80,18 +80,20 @@ def death_faults(journal: Journal, said: Said) -> Iterator[Fault]:
 
 
 def _blind_spot(journal: Journal, said: Said, job: str, process: str) -> str:
-    """A gap counts from the job's start to the end of the restart, and an outage only during the restart."""
+    """A gap counts from the job's start to the end of the restart, and an outage only while the process was dying."""
     life = journal.lives.get(process)
     if not life or not life.replaced_at:
         return ""
+    told = (d for d in said.deaths if journal.process_at(d["pod"], d["at"]) == process)
+    began_at, died_at = next(((d["began_at"], d["at"]) for d in told), (life.doomed_at, life.replaced_at))
     since = journal.jobs[job].turns[0][1] if job in journal.jobs else life.doomed_at
     spans = [s for s in said.ledger if isinstance(s, Gap | Outage) and s.workload.name == workload_of(process)]
     for gap in spans:
-        if isinstance(gap, Gap) and gap.at <= life.replaced_at and gap.until >= since:
+        if isinstance(gap, Gap) and gap.at <= max(died_at, life.replaced_at) and gap.until >= since:
             return f"gap ({gap.reason})"
     for outage in spans:
         # Every death has a moment of `logs`, and nothing goes unseen while the ledger is away.
         unwatched = isinstance(outage, Outage) and outage.source in ("exporter", "kubernetes")
-        if unwatched and outage.at <= life.replaced_at and outage.until >= life.doomed_at:
+        if unwatched and outage.at <= died_at and outage.until >= began_at:
             return "outage"
     return ""
