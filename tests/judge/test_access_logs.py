@@ -87,6 +87,13 @@ class TestSharedState:
         scene = two_pods().answers(1, "a", "j0", 200).answers(2, "b", "j0", 204).answers(5, "a", "j1", 200)
         assert scene.replaces(10, "a", "c").answers(12, "c", "j1", 404).verdicts(200) == {}
 
+    @pytest.mark.parametrize(("accepts", "verdicts"), [(1, {"2": "lost/confirmed"}), (0, {"1": "resumed"})])
+    def test_a_counter_that_starts_again_shows_none(self, accepts, verdicts):
+        scene = one_pod().answers(1, "a", "1", 200).answers(2, "a", "2", 200).replaces(10, "a", "b")
+        for _ in range(accepts):
+            scene.answers(12, "b", "", 202)
+        assert scene.answers(13, "b", "1", 200).answers(14, "b", "2", 404).verdicts(200) == verdicts
+
     def test_an_id_needs_no_digit_to_show_it(self):
         scene = two_pods().answers(1, "a", "job_one", 200).answers(2, "b", "job_one", 200).answers(5, "a", "j1", 200)
         assert scene.replaces(10, "a", "c").answers(12, "c", "j1", 404).verdicts(200) == {}

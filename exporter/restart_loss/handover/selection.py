@@ -209,7 +209,7 @@ def _proofs_of_sharing(case: Case) -> set[str]:
     """The latest run that each process answered for in another's stead, or after its only worker had died."""
     latest: dict[tuple[str, str], tuple[float, str]] = {}
     for run in case.travelled:
-        for first, second in answers_for_others(case.runs[run]):
+        for first, second in answers_for_others(case, run):
             pair = first.process, second.process
             latest[pair] = max(latest.get(pair, (0.0, "")), (second.last, run))
     for process, deaths in case.deaths_in.items():

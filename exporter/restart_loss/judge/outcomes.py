@@ -7,6 +7,7 @@ from restart_loss.judge import effects
 from restart_loss.judge.inquiry import Inquiry
 from restart_loss.judge.nameless import Nameless
 from restart_loss.judge.policy import ABANDONED_AFTER
+from restart_loss.judge.sharing import may_be_reissued
 from restart_loss.judge.stakes import Stake
 
 
@@ -81,7 +82,9 @@ def _went_on(inquiry: Inquiry, stake: Stake) -> Finding | None:
         return REPEATED if effects.repeated_tools(stake) else RESUMED
     starts = [seen for seen in stake.later if seen.kind == "started"]
     if not starts:
-        return RESUMED
+        if not all(may_be_reissued(inquiry.case, seen) for seen in stake.later):
+            return RESUMED
+        return CONFIRMED if confirms(inquiry, stake) else None
     if inquiry.shared(stake.death):
         return None
     # A caller who was told "not found" and made the id anew has still lost what it held.

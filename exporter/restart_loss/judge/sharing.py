@@ -8,6 +8,7 @@ from restart_loss.evidence import Death, Sighting
 from restart_loss.judge.case import Case
 from restart_loss.judge.policy import HOUR, SLACK
 
+LONGEST_COUNT = 1000  # Each such id costs a pass over the accepted jobs.
 _FIXED_PATH = re.compile(r"(?!(?:job|task|run|session|thread|execution|operation)-)[a-z]+(?:-[a-z]+)*|\d{4}-\d\d-\d\d")
 
 
@@ -21,7 +22,18 @@ def may_be_a_fixed_path(run: str) -> bool:
     return _FIXED_PATH.fullmatch(run) is not None
 
 
-def answers_for_others(sightings: Sequence[Sighting]) -> Iterator[Answer]:
+def may_be_reissued(case: Case, seen: Sighting) -> bool:
+    """A counter in memory starts again at 1, so a process that has accepted n jobs has a job n of its own."""
+    if not (seen.run.isascii() and seen.run.isdigit() and int(seen.run) <= LONGEST_COUNT):
+        return False
+    accepted = sum(
+        s.kind == "accepted" and s.process == seen.process and s.at <= seen.last for s in case.facts(Sighting)
+    )
+    return accepted >= max(int(seen.run), 1)
+
+
+def answers_for_others(case: Case, run: str) -> Iterator[Answer]:
+    sightings = case.runs[run]
     # Some servers answer any DELETE with success, so one that follows a not-found shows nothing.
     missed = any(seen.kind == "not_found" for seen in sightings[: _first_ending(sightings)])
     known = [s for s in sightings if s.process and s.kind != "not_found" and not (missed and s.kind == "ended")]
@@ -35,7 +47,13 @@ def answers_for_others(sightings: Sequence[Sighting]) -> Iterator[Answer]:
             other.workload == seen.workload and other.process != seen.process for other in known
         )
         answered = seen.kind == "alive" or (seen.kind == "ended" and seen.source in ("access", "proxy"))
-        if answered and same_workload and seen.process != origin.process and seen.process not in starters:
+        if (
+            answered
+            and same_workload
+            and seen.process != origin.process
+            and seen.process not in starters
+            and not may_be_reissued(case, seen)
+        ):
             yield Answer(origin, seen)
 
 
@@ -46,7 +64,7 @@ def shared_at_death(case: Case, death: Death) -> bool:
         p.id for p in case.processes.values() if dead and dead.revision and p.revision == dead.revision
     }
     for run in case.travelled:
-        for first, second in answers_for_others(case.runs[run]):
+        for first, second in answers_for_others(case, run):
             if first.process in alike or second.process in alike:
                 return True
             if first.at <= death.at + SLACK and second.last >= death.began_at - HOUR:
@@ -58,7 +76,7 @@ def shared_lately(case: Case, now: float) -> bool:
     return any(
         second.last >= now - HOUR or case.end_of(second.process) is None
         for run in case.travelled
-        for _, second in answers_for_others(case.runs[run])
+        for _, second in answers_for_others(case, run)
     )
 
 
