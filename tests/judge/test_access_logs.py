@@ -60,6 +60,16 @@ def test_workers_that_miss_each_others_jobs_still_lose_them_together():
     assert scene.replaces(40, "a", "b").answers(42, "b", "j1", 404).verdicts(43) == {"j1": "lost/confirmed"}
 
 
+def test_an_id_that_no_worker_has_found_for_long_is_already_missing():
+    scene = polled().answers(6, "a", "j1", 404).answers(7, "a", "j1", 200).answers(90, "a", "j1", 404)
+    assert scene.replaces(100, "a", "b").answers(102, "b", "j1", 404).verdicts(200) == {}
+
+
+def test_misrouting_that_lasts_until_a_crash_confirms_nothing():
+    scene = two_pods().answers(1, "b", "j1", 404).answers(5, "a", "j1", 200).answers(9, "b", "j1", 404)
+    assert scene.replaces(10, "a", "c", "crash").verdicts(200) == {}
+
+
 def test_a_delete_after_the_404_does_not_erase_the_loss():
     scene = polled().replaces(10, "a", "b").answers(12, "b", "j1", 404).answers(13, "b", "j1", 204)
     assert scene.verdicts(200) == {"j1": "lost/confirmed"}
@@ -186,6 +196,6 @@ class TestWorkers:
     def test_without_a_pid_a_run_that_is_still_answered_for_was_in_another(self):
         scene = polled().answers(6, "a", "j2", 200).dies(10, "a", "crash", worker=7, other_workers=1)
         scene.answers(12, "a", "j1", 404).answers(12, "a", "j2", 404).answers(14, "a", "j2", 200)
-        assert scene.verdicts(200) == {"j1": "lost/confirmed"}
+        assert scene.verdicts(200) == {"j1": "lost/inferred"}
         assert scene.verdict(200).rests_on_timing
         assert len(scene.announced) == 1

@@ -23,6 +23,9 @@ NAMELESS = Finding("lost", "It was open, and not-founds that carry no id began w
 ORPHAN = Finding(
     "lost", "The dead process accepted a job without logging its id, and this id was not found just after.", "inferred"
 )
+UNOWNED = Finding(
+    "lost", "Nothing names its process, but it was not found after the death, nor alive since.", "inferred"
+)
 STRANDED = Finding("stranded", "It has a durable checkpoint, and nothing has picked it up.")
 RESUMED = Finding("resumed", "Another process went on with it.")
 RESTARTED = Finding("redone", "It began again from the start.")
@@ -39,7 +42,9 @@ def finding_for(inquiry: Inquiry, nameless: Nameless, stake: Stake) -> Finding |
     settled = inquiry.now >= stake.settled_at
     # A successor may answer 404 until it has loaded a checkpoint, and a survivor may yet show that it has the run.
     if confirms(inquiry, stake) and (settled or not (durable or stake.may_be_elsewhere)):
-        return PENDING if inquiry.awaits_last_lines(stake.death) else CONFIRMED
+        if inquiry.awaits_last_lines(stake.death):
+            return PENDING
+        return UNOWNED if stake.may_be_elsewhere else CONFIRMED
     if stake.nature != "work" and inquiry.shared(stake.death):
         return None
     if not settled:

@@ -17,6 +17,8 @@ from restart_loss.judge.history import (
 from restart_loss.judge.inquiry import LATE_EVIDENCE, Inquiry
 from restart_loss.judge.policy import SKEW, SLACK
 
+LONGEST_RUN_OF_MISROUTING = 30.0  # When a container's workers have only missed an id for longer, it is gone.
+
 
 @dataclass
 class Stake:
@@ -149,7 +151,8 @@ def _already_missing(
             if death.worker is not None and seen.at < own[0].at and seen.last > death.at:
                 continue  # Asked for too early, and again after the death.
             other_worker = nature != "id" and inquiry.hinted("several_workers", death.process)
-            if not (other_worker or answers_both_ways(own, seen)):
+            found_lately = seen.last - last_life <= LONGEST_RUN_OF_MISROUTING
+            if not (other_worker or (found_lately and answers_both_ways(own, seen))):
                 return True
     return False
 
@@ -161,7 +164,8 @@ def _tied_not_founds(inquiry: Inquiry, sightings: list[Sighting], death: Death) 
     def is_tied(seen: Sighting) -> bool:
         if seen.process == death.process:
             return death.worker is not None and seen.last > death.at
-        return seen.last >= death.began_at - SKEW
+        # One that only goes on from earlier misrouting gets no benefit of the clocks' doubt.
+        return seen.at >= death.began_at - SKEW or seen.last >= death.began_at + 1
 
     return [seen for seen in sightings if seen.kind == "not_found" and seen.at <= latest and is_tied(seen)]
 
