@@ -8,6 +8,7 @@ from benchmarks import load
 from benchmarks.live.stage import INTO_THE_LOG, staged
 from benchmarks.measure import Row
 from tests.cluster.sidecars import App, with_sidecar, workload
+from tests.programs import wait_for
 
 RUNS = 1000
 SCRAPE_EVERY_SECONDS, SCRAPES = 15, 4
@@ -19,7 +20,7 @@ def rows() -> Iterator[Row]:
         app, (pod,) = App(stage.namespace), stage.pods()
         stamped = load.open_runs(0, RUNS, time.time()).decode().splitlines()
         stage.shell(pod, INTO_THE_LOG, (line.partition(" ")[2] for line in stamped))
-        app.wait_for(pod, "restart_loss_open_runs", RUNS)
+        wait_for(lambda: app.value(pod, "restart_loss_open_runs") == RUNS, "the open runs", 300, every=1)
         scrapes = []
         for _ in range(SCRAPES + 1):  # The first wait lets it store and hand over those runs.
             time.sleep(SCRAPE_EVERY_SECONDS)
