@@ -188,6 +188,13 @@ class TestRedone:
         scene.replaces(10, "a", "b").sees(12, "b", "j1", "resumed")
         assert scene.sees(13, "b", "j1", "effect", tool="mail", idempotency_key=key).verdict(20).outcome == outcome
 
+    @pytest.mark.parametrize(("kind", "outcome"), [("resumed", "resumed"), ("started", "redone")])
+    def test_a_successor_that_dies_before_the_process_it_took_over_from(self, kind, outcome):
+        scene = working().sees(6, "a", "j1", "checkpoint").starts(8, "b").terminates(10, "a")
+        scene.sees(12, "b", "j1", kind).sees(13, "b", "j1", "checkpoint").dies(15, "b", "crash").dies(17, "a", began=10)
+        scene.starts(20, "c").sees(22, "c", "j1", "resumed").until(30)
+        assert {v.cause: v.outcome for v in scene.docket.verdicts()} == {"rollout": outcome, "crash": "resumed"}
+
     def test_a_tool_that_a_checkpoint_covered_may_be_called_again(self):
         scene = working().sees(6, "a", "j1", "effect", tool="mail").sees(7, "a", "j1", "checkpoint")
         scene.replaces(10, "a", "b").sees(12, "b", "j1", "resumed").sees(13, "b", "j1", "effect", tool="mail")

@@ -6,6 +6,7 @@ from math import inf
 
 from restart_loss.evidence import NO_PARTICULARS, Death, Verdict
 from restart_loss.judge import effects
+from restart_loss.judge.history import OPENINGS
 from restart_loss.judge.inquiry import LONGEST_RESTART_WINDOW, Inquiry
 from restart_loss.judge.nameless import Nameless
 from restart_loss.judge.outcomes import CONFIRMED, ORPHAN, PENDING, RESTARTED, Finding, finding_for
@@ -37,13 +38,15 @@ def verdicts_on_tree(inquiry: Inquiry, nameless: Nameless, root: str) -> list[Ve
 
 
 def _findings(inquiry: Inquiry, nameless: Nameless, run: str) -> Iterator[tuple[Stake, Finding | None]]:
-    gone_until = -inf
+    gone_at = gone_until = -inf
     for stake in stakes_of(inquiry, run):
-        if stake.death.at < gone_until:
+        # A successor can die first, while the process that it took over from is slow to exit or its exit is estimated.
+        handed_over = stake.nature == "work" and any(s.kind in OPENINGS and s.at < gone_at for s in stake.later)
+        if stake.death.at < gone_until and not handed_over:
             continue  # An earlier death took it, and nothing had picked it up.
         finding = finding_for(inquiry, nameless, stake)
-        if finding:
-            gone_until = min((seen.at for seen in stake.later), default=inf) - 1
+        if finding and not handed_over:
+            gone_at, gone_until = stake.death.at, min((seen.at for seen in stake.later), default=inf) - 1
         yield stake, finding
 
 
