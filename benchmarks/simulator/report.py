@@ -94,7 +94,7 @@ def _mistakes(score: Score) -> Iterable[Sequence[object]]:
         groups[mistake.what, mistake.why].append(mistake)
     for (what, why), alike in sorted(groups.items(), key=lambda group: (group[0][0], -len(group[1]))):
         kinds = ", ".join(f"{kind} {count}" for kind, count in Counter(each.kind for each in alike).most_common())
-        yield what, why, len(alike), kinds, f"#{min(alike, key=lambda each: (each.records, each.index)).index}"
+        yield what, why, len(alike), kinds, str(min(alike, key=lambda each: (each.records, each.index)).index)
 
 
 def _accuracy(score: Score, measure: str, group: str | None) -> tuple[int, int, str, str]:
