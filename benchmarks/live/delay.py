@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import httpx
 
-from benchmarks.live.stage import INTO_THE_LOG, staged
+from benchmarks.live.stage import LOG, staged
 from benchmarks.measure import Row
 from tests.cluster.sidecars import workload
 from tests.programs import wait_for
@@ -28,7 +28,7 @@ def rows() -> Iterator[Row]:
     with staged() as stage:
         stage.namespace.apply([workload()])
         exporter, (pod,) = stage.run_exporter(RESTART_LOSS_SETTLE_SECONDS="3600"), stage.pods()
-        stage.shell(pod, INTO_THE_LOG, (json.dumps({"restart_loss": "started", "run": run}) for run in runs))
+        stage.say(pod, (json.dumps({"restart_loss": "started", "run": run}) for run in runs))
         wait_for(lambda: exporter.value("restart_loss_open_runs") == RUNS, "the open runs")
         stage.namespace.roll("deployment/app")
         wait_for(lambda: len(exporter.runs(outcome="pending")) == RUNS, "the death", every=1)
@@ -42,11 +42,12 @@ def rows() -> Iterator[Row]:
                 stream.terminate()
 
         threading.Thread(target=follow, daemon=True).start()
-        stage.shell(pod, INTO_THE_LOG, ["following"])
+        stage.say(pod, ["following"])
         wait_for(lambda: delivered, "the plain stream")
-        script = f'while read -r line; do echo "$line"; sleep {BETWEEN_LINES_SECONDS}; done | {INTO_THE_LOG}'
+        script = f'while read -r line; do echo "$line"; sleep {BETWEEN_LINES_SECONDS}; done < /tmp/lines > {LOG}'
         lines = [f'INFO:     10.244.0.9:40112 - "GET /jobs/{run} HTTP/1.1" 404 Not Found' for run in runs]
-        threading.Thread(target=stage.shell, args=(pod, script, lines), daemon=True).start()
+        stage.upload(pod, lines)
+        threading.Thread(target=stage.shell, args=(pod, script), daemon=True).start()
         with httpx.Client(trust_env=False) as client:
 
             def all_counted() -> bool:

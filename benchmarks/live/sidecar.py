@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from benchmarks import load
-from benchmarks.live.stage import INTO_THE_LOG, staged
+from benchmarks.live.stage import staged
 from benchmarks.measure import Row
 from tests.cluster.sidecars import App, with_sidecar, workload
 from tests.programs import wait_for
@@ -19,7 +19,7 @@ def rows() -> Iterator[Row]:
         stage.namespace.apply(with_sidecar(workload()))
         app, (pod,) = App(stage.namespace), stage.pods()
         stamped = load.open_runs(0, RUNS, time.time()).decode().splitlines()
-        stage.shell(pod, INTO_THE_LOG, (line.partition(" ")[2] for line in stamped))
+        stage.say(pod, (line.partition(" ")[2] for line in stamped))
         wait_for(lambda: app.value(pod, "restart_loss_open_runs") == RUNS, "the open runs", 300, every=1)
         scrapes = []
         for _ in range(SCRAPES + 1):  # The first wait lets it store and hand over those runs.

@@ -8,8 +8,9 @@ from tempfile import TemporaryDirectory
 from tests.cluster.exporter import Exporter
 from tests.cluster.namespace import Namespace
 from tests.cluster.processes import Host
+from tests.programs import wait_for
 
-INTO_THE_LOG = "cat > /proc/1/fd/1"
+LOG = "/proc/1/fd/1"
 
 
 class Stage:
@@ -23,9 +24,18 @@ class Stage:
     def pods(self, count: int = 1) -> list[str]:
         return list(self.namespace.ready_pods("app=app", count))
 
-    def shell(self, pod: str, script: str, lines: Iterable[str] = (), container: str = "app") -> str:
-        command = "exec", "--stdin", pod, f"--container={container}", "--", "sh", "-c", script
-        return str(self.namespace.kubectl(*command, stdin="".join(line + "\n" for line in lines)))
+    def shell(self, pod: str, script: str, container: str = "app") -> str:
+        return str(self.namespace.kubectl("exec", pod, f"--container={container}", "--", "sh", "-c", script))
+
+    def upload(self, pod: str, lines: Iterable[str]) -> None:
+        """To /tmp/lines. A busy runtime can cut the end off an exec's input, so the size is checked."""
+        text = "".join(line + "\n" for line in lines)
+        command = "exec", "--stdin", pod, "--container=app", "--", "sh", "-c", "cat > /tmp/lines; wc -c < /tmp/lines"
+        wait_for(lambda: self.namespace.kubectl(*command, stdin=text).strip() == str(len(text)), "an upload", 300)
+
+    def say(self, pod: str, lines: Iterable[str]) -> None:
+        self.upload(pod, lines)
+        self.shell(pod, f"cat /tmp/lines > {LOG}")
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks import load
 from benchmarks.lines import LINES, PODS, ROUNDS, mtail_seconds
-from benchmarks.live.stage import INTO_THE_LOG, staged
+from benchmarks.live.stage import LOG, staged
 from benchmarks.measure import Row
 from tests.cluster.processes import try_get
 from tests.cluster.sidecars import workload
@@ -29,12 +29,12 @@ def exporter_seconds(texts: list[list[str]]) -> float:
                 wait_for(lambda url=url: (found := try_get(url)) and found.is_success, url, 300, every=1)
 
         for pod, lines in zip(pods, texts, strict=True):
-            script = f"cat > /tmp/lines; echo '{starts('first', pod)}' | {INTO_THE_LOG}"
-            stage.shell(pod, script, [*lines, starts("last", pod)])
+            stage.shell(pod, f"echo '{starts('first', pod)}' > {LOG}")
+            stage.upload(pod, [*lines, starts("last", pod)])
         wait_until_read("first")
         before = exporter.value("process_cpu_seconds_total")
         with ThreadPoolExecutor(PODS) as pool:
-            list(pool.map(lambda pod: stage.shell(pod, f"{INTO_THE_LOG} < /tmp/lines"), pods))
+            list(pool.map(lambda pod: stage.shell(pod, f"cat /tmp/lines > {LOG}"), pods))
         wait_until_read("last")
         time.sleep(LAST_SAVE_SECONDS)
         seconds = exporter.value("process_cpu_seconds_total") - before
