@@ -101,6 +101,11 @@ def test_a_scale_down_is_remembered_through_a_long_grace_period():
     assert death.cause == "scale_down"
 
 
+def test_a_scale_to_zero_and_back_that_nobody_watched_is_no_rollout():
+    said = event(10, "ScalingReplicaSet", "Scaled down replica set agent-aaa from 1 to 0", "agent", "Deployment")
+    assert one_death(said, *deleted(10), replica_set(12, 1, 1)).cause == "scale_down"
+
+
 def test_a_cut_of_one_replica_explains_one_deletion():
     sets = [replica_set(0, 2, 2), replica_set(5, 1, 2, 2, "agent-bbb"), replica_set(10, 1, 2)]
     records = [*sets, *deleted(10), *deleted(14, instance="c2", name="agent-aaa-2")]

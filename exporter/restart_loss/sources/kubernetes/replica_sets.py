@@ -111,7 +111,8 @@ class ReplicaSets:
         total = after.total if after.total is not None else top.wish.replicas if top else None
         following = min(newer, key=lambda other: other.rank, default=None)
         in_time = following is None or following.created <= request.latest + pod.grace + RECREATE_SLACK
-        recreating = after.replicas == 0 and total and in_time
+        came_back = not following and not owner.reused and owner.wish.replicas > 0  # Scaled to zero and up again.
+        recreating = after.replicas == 0 and total and in_time and not came_back
         if total != 0 and (successor or recreating or (top and top.state == "Aborted")):
             return _rollout(owner, successor or following, top)
         if before is None or total == after.replicas:
