@@ -66,7 +66,7 @@ def test_an_id_that_no_worker_has_found_for_long_is_already_missing():
 
 
 def test_misrouting_that_lasts_until_a_crash_confirms_nothing():
-    scene = two_pods().answers(1, "b", "j1", 404).answers(5, "a", "j1", 200).answers(9, "b", "j1", 404)
+    scene = two_pods().answers(1, "b", "j1", 404).answers(5, "a", "j1", 200).answers(9, "b", "j1", 404, skew=2)
     assert scene.replaces(10, "a", "c", "crash").verdicts(200) == {}
 
 

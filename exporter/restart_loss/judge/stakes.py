@@ -165,7 +165,7 @@ def _tied_not_founds(inquiry: Inquiry, sightings: list[Sighting], death: Death) 
         if seen.process == death.process:
             return death.worker is not None and seen.last > death.at
         # One that only goes on from earlier misrouting gets no benefit of the clocks' doubt.
-        return seen.at >= death.began_at - SKEW or seen.last >= death.began_at + 1
+        return seen.at >= death.began_at - SKEW or seen.last >= death.began_at + SKEW
 
     return [seen for seen in sightings if seen.kind == "not_found" and seen.at <= latest and is_tied(seen)]
 
