@@ -131,11 +131,15 @@ def test_a_flood_is_shed_while_metrics_answer_and_a_not_found_in_it_counts(core,
             sibling.write(*CHATTER, *texts, *CHATTER)
             return exporter.value("restart_loss_dropped_total", reason="overload")
 
-        core.delay = lambda lines: min(lines.count(b"\n") / 250, 0.6)
+        read = []
+        core.delay = lambda lines: read.append(lines) or min(lines.count(b"\n") / 250, 0.6)
         wait_for(shed_after_writing, "lines to be shed")
         announce(pod(0, crashed=True))
         wait_for(lambda: shed_after_writing() and exporter.value("restart_loss_deaths_total"), "the death")
-        wait_for(lambda: shed_after_writing(answer("job_asked1", 404)) and core.given, "the loss")
+        not_found = answer("job_asked1", 404)
+        wait_for(lambda: shed_after_writing(not_found) and not_found.encode() in b"".join(read), "the not-found")
+        core.delay = lambda lines: 0
+        wait_for(lambda: core.given, "the loss")
         assert exporter.value("restart_loss_recent_log_gaps") >= 1
         assert ("job_asked1", "lost", "confirmed") in core.given
 
