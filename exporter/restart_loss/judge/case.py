@@ -19,6 +19,7 @@ class Case:
     def __init__(self) -> None:
         self.runs: dict[str, list[Sighting]] = {}  # Each in order of time.
         self._tables: defaultdict[type, dict[tuple[Workload, str], Any]] = defaultdict(dict)
+        self.changes = 0
         # The rest are indexes.
         self.processes: dict[str, Process] = {}
         self.deaths_in: dict[str, list[Death]] = {}  # By process, in order of time.
@@ -54,6 +55,7 @@ class Case:
                 return False
             self.remove_fact(known)
         table[key] = fact
+        self.changes += 1
         if isinstance(fact, Process):
             self.processes[fact.id] = fact
         elif isinstance(fact, Death):
@@ -66,6 +68,7 @@ class Case:
 
     def remove_fact(self, fact: Fact) -> None:
         del self._tables[type(fact)][fact.workload, fact.key]
+        self.changes += 1
         if isinstance(fact, Process):
             self.processes.pop(fact.id, None)
         elif isinstance(fact, Death):
@@ -90,6 +93,7 @@ class Case:
             sightings.append(seen)
         elif not _merge_into(sightings, seen):
             return False
+        self.changes += 1
         if sightings is not None and len(sightings) > MAX_SIGHTINGS_OF_A_RUN:
             _thin(sightings)
 
@@ -114,6 +118,7 @@ class Case:
 
     def remove_run(self, run: str) -> None:
         sightings = self.runs.pop(run)
+        self.changes += 1
         # That a run was submitted again matters for as long as it is known, whatever became of its replay.
         self.replayed_as.pop(run, None)
         for original in {seen.about.replay_of for seen in sightings if seen.about.replay_of}:

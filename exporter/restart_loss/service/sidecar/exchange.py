@@ -12,6 +12,7 @@ from restart_loss.evidence import Outage
 from restart_loss.handover.record import VERSION, Head
 from restart_loss.handover.selection import Selection
 from restart_loss.handover.shelf import Shelf, pack
+from restart_loss.judge.case import Case
 from restart_loss.ledger.ledger import sharing_strings
 from restart_loss.records import Dropped, Learned, SourceState
 from restart_loss.service.core import Core
@@ -49,6 +50,8 @@ class Exchange:
         self._failing_since: float | None = None
         self._written_at = 0.0
         self._written_digest: int | None = None
+        self._reads = 0
+        self._settled: tuple[Case, int, int] | None = None  # What the record was last found to be right for.
         self._told: dict[str, tuple[str, bool]] = {}
 
     @property
@@ -112,6 +115,7 @@ class Exchange:
         core, shelf, now = self._core, self._shelf, time.time()
         # Nothing is judged between a stale record and the one that corrects it.
         with core.lock:
+            self._reads += 1
             for key, shelved, evidence in shelf.read(data, now):
                 if shelved.problem:
                     core.feed(Dropped(now, "handover_unreadable"))
@@ -136,7 +140,7 @@ class Exchange:
 
     def _run(self) -> None:
         self._core.ready.wait()
-        while not self._core.stopping.wait(0.25):
+        while not self._core.stopping.wait(0.5):
             self._guarded(self._write_if_due)
 
     def _write_if_due(self) -> None:
@@ -161,8 +165,11 @@ class Exchange:
             file = docket.file_of(self._me.workload)
             if file is None or not self._exists:
                 return
-            selection = Selection(file, docket.policy, shelf.claims, self._me.uid, now)
             spent = shelf.spent_keys(self._living(), now) if core.ready.is_set() else []
+            state = file.case, file.case.changes, self._reads
+            if state == self._settled and not always and not spent:
+                return
+            selection = Selection(file, docket.policy, shelf.claims, self._me.uid, now)
             limit = min(limit, shelf.room(spent))
             shelved = shelf.records.get(shelf.own_key)
         head = replace(self._head, at=now, final=final)
@@ -171,6 +178,7 @@ class Exchange:
             shelved and shelved.head and not (selection.has_open_deaths and now > shelved.head.at + USUAL_PAUSE)
         )
         if not always and not spent and is_current and packed.digest == self._written_digest:
+            self._settled = None if selection.has_open_deaths else state
             return
         try:
             self._patch(packed.text, spent, last=last)
