@@ -127,7 +127,11 @@ def postgres(keep, host_address):
 def kill_api_server():
     """Mark a test that uses this `disruptive`."""
     command = shlex.split(cluster_setting("TEST_KILL_API_SERVER"))
-    return lambda: subprocess.run(command, check=True)
+    yield lambda: subprocess.run(command, check=True)
+    # Their watches back off for longer after each kill, which would leave the next test waiting a minute for them.
+    if signal := shlex.split(os.environ.get("TEST_SIGNAL_COMPONENT", "")):
+        for component in ("kube-controller-manager", "kube-scheduler"):
+            subprocess.run([*signal, "KILL", component], check=False)
 
 
 @pytest.fixture

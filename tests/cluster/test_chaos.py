@@ -140,7 +140,7 @@ def test_each_death_is_counted_once(namespace, run_exporter, tmp_path, request):
     def workloads_with_a_death():
         return {death["workload"].replace("-", "_") for death in exporter.deaths()}
 
-    wait_for(lambda: workloads_with_a_death() >= set(STAGED), "every death", timeout=120, every=0.5)
+    wait_for(lambda: workloads_with_a_death() >= set(STAGED), "every death", timeout=180, every=0.5)
     wait_for(lambda: counted(exporter).total() >= len(STAGED), "every death to be counted")
     deaths, counts = exporter.deaths(), counted(exporter)
     assert len(deaths) == len(STAGED), deaths
@@ -206,10 +206,10 @@ def test_each_log_line_is_read_once(namespace, kill_api_server):
         wait_for(lambda: len(following.logs()) == 2, "the first lines")
         stage(namespace, "crash", crashing)
         kill_api_server()  # The crash and the restart fall into the outage.
-        wait_for(lambda: following.logs(finished=True) and len(following.logs()) == 3, "the tail and the successor")
+        wait_for(lambda: following.logs(finished=True) and len(following.logs()) == 3, "the successor", 120)
         insist(namespace, "get", "--raw=/readyz")
         stage(namespace, "rollout", None)
-        wait_for(lambda: len(following.logs(finished=True)) == 2 and len(following.logs()) == 4, "the rollout")
+        wait_for(lambda: len(following.logs(finished=True)) == 2 and len(following.logs()) == 4, "the rollout", 150)
     for instance, lines in following.logs().items():
         if instance in following.logs(finished=True):
             assert lines.pop() == "last"
