@@ -20,7 +20,7 @@ from restart_loss.ledger.migrate import migrate
 from restart_loss.ledger.schema import entries, head, leases, members, watches
 
 LONGEST_KEY = 300
-ROWS_AT_ONCE = 2000
+ROWS_AT_ONCE = 1000
 
 _decode = msgspec.json.Decoder(list[Evidence]).decode
 _encode = msgspec.json.Encoder().encode
@@ -96,7 +96,9 @@ class Ledger:
             birthmark, serial = connection.execute(turn).one()
             place = self._place_now(connection, birthmark, serial - 1)
             self._hand_over(self._bodies_up_to(connection, place), absorb)
-            self._store(connection, take(), serial)
+            changed = take()
+            for first in range(0, len(changed), ROWS_AT_ONCE):
+                self._store(connection, changed[first : first + ROWS_AT_ONCE], serial)
             if watched_at is not None:
                 connection.execute(delete(watches).where(watches.c.scope == self._scope.name))
                 connection.execute(watches.insert().values(scope=self._scope.name, seen_at=watched_at))

@@ -6,6 +6,7 @@ The Python SDK's versions answer an unknown session differently, and none logs i
 
 import re
 from collections import deque
+from functools import cached_property
 
 from restart_loss.evidence import Source
 from restart_loss.sources.logs.formats.base import Format
@@ -39,9 +40,20 @@ class Mcp(Format):
         self._unknown_status: int | None = None
         self._has_ended = False
         self._stopping = False
-        self._unanswered: deque[tuple[float, str]] = deque(maxlen=1000)
-        self._refusals: deque[tuple[float, int]] = deque(maxlen=10_000)
-        self._ends: deque[tuple[float, str]] = deque(maxlen=100)
+        self._has_queued = False
+
+    # Every stream has this format, and three empty queues would be a fifth of what a pod costs.
+    @cached_property
+    def _unanswered(self) -> deque[tuple[float, str]]:
+        return deque(maxlen=1000)
+
+    @cached_property
+    def _refusals(self) -> deque[tuple[float, int]]:
+        return deque(maxlen=10_000)
+
+    @cached_property
+    def _ends(self) -> deque[tuple[float, str]]:
+        return deque(maxlen=100)
 
     def read(self, message: str, fields: Fields, at: float) -> None:
         found = said(_SAYS, message)
@@ -54,6 +66,7 @@ class Mcp(Format):
         if what == "manager":
             self._stopping = session != "started"
         elif what == "created":
+            self._has_queued = True
             self._unanswered.append((at, session))
             self.stream.see(at, session, "started", "session")
         elif what == "rejected":
@@ -78,6 +91,7 @@ class Mcp(Format):
             if request.status == 200:
                 self.stream.see(at, request.answered_session, "started", self.stream.request_source, request.worker)
         elif request.status == 404 or (request.status == 400 and self._python_sdk and not self._unanswered):
+            self._has_queued = True
             self._refusals.append((at, request.status))
         elif self._unanswered and (request.status >= 400 or (request.method == "POST" and request.status < 300)):
             _, session = self._unanswered.popleft()
@@ -96,7 +110,7 @@ class Mcp(Format):
 
     @property
     def waiting(self) -> bool:
-        return bool(self._refusals or self._unanswered)
+        return self._has_queued and bool(self._refusals or self._unanswered)
 
     def _end(self, session: str, at: float) -> None:
         if all(session != ended for _, ended in self._ends):
