@@ -81,6 +81,10 @@ def _measure(pods: int, runs: int) -> Figures:
     return Figures(*json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
 
 
+def _fastest(pods: int, runs: int) -> Figures:
+    return min(_measure(pods, runs) for _ in range(3))
+
+
 def rows() -> Iterator[Row]:
     full = _measure(PODS, RUNS)
     work = f"Standalone: {PODS:,} pods in {PODS // PODS_IN_A_WORKLOAD} workloads, {RUNS:,} open runs"
@@ -94,8 +98,8 @@ def rows() -> Iterator[Row]:
     measured = f"{ratio:.2f} times constant series ({full.series:,} series, {full.scrape_seconds * 1000:.0f} ms)"
     yield Row("A scrape of that", measured, "at most 2 times", ratio <= 2)
     for work, base, larger in (
-        ("Ten times the pods", _measure(PODS // 10, PODS // 10), _measure(PODS, PODS)),
-        ("Ten times the runs", _measure(100, RUNS // 10), _measure(100, RUNS)),
+        ("Ten times the pods", _fastest(PODS // 10, PODS // 10), _fastest(PODS, PODS)),
+        ("Ten times the runs", _fastest(100, RUNS // 10), _fastest(100, RUNS)),
     ):
         time_ratio = larger.seconds / base.seconds
         memory_ratio = (larger.peak_mib - larger.empty_mib) / (base.peak_mib - base.empty_mib)

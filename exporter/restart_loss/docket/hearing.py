@@ -39,7 +39,7 @@ class Hearing:
         file.changed_since_hearing = False
         open_deaths = self._inquiry.open_deaths.values()
         for process in {death.process for death in open_deaths} | ({""} if open_deaths else set()):
-            runs |= case.runs_in.get(process, set())
+            runs.update(case.runs_in.get(process, ()))
         if open_deaths:
             runs |= case.missed
         heard = self._hear(runs) + self._explain_nameless()
@@ -65,7 +65,7 @@ class Hearing:
         touched |= {run for run in runs if run in case.parent or run in case.children}
         for process in case.runs_in:
             if not process or process in case.deaths_in:
-                touched |= runs & case.runs_in[process]
+                touched |= case.runs_in[process].keys() & runs
         return touched
 
     def _judge(self, root: str) -> None:

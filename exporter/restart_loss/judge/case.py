@@ -25,7 +25,8 @@ class Case:
         self.deaths_in: dict[str, list[Death]] = {}  # By process, in order of time.
         self.gaps_in: dict[str, list[Gap]] = {}
         self.verdicts_on: dict[str, list[Verdict]] = {}
-        self.runs_in: dict[str, set[str]] = {}  # By process; "" holds the runs with no recorded owner.
+        # By process; "" holds the runs with no recorded owner. A small dict is a fifth of the size of a set.
+        self.runs_in: dict[str, dict[str, None]] = {}
         self.parent: dict[str, str] = {}
         self.children: dict[str, set[str]] = {}
         self.replayed_as: dict[str, str] = {}  # The run that was submitted in place of each.
@@ -104,9 +105,9 @@ class Case:
             return True
         held = self.runs_in.get(seen.process)
         if held is None:
-            held = self.runs_in[seen.process] = set()
+            held = self.runs_in[seen.process] = {}
         if run not in held:
-            held.add(run)
+            held[run] = None
             self.strangers.discard(run)
             if sightings and any(s.process != seen.process and s.kind != "not_found" for s in sightings):
                 self.travelled.add(run)
@@ -125,7 +126,10 @@ class Case:
             if original not in self.runs:
                 self.replayed_as.pop(original, None)
         for process in {seen.process for seen in sightings}:
-            _unset(self.runs_in, process, run)
+            held = self.runs_in.get(process, {})
+            held.pop(run, None)
+            if not held:
+                self.runs_in.pop(process, None)
         for index in (self.travelled, self.missed, self.strangers):
             index.discard(run)
         if (parent := self.parent.pop(run, None)) is not None:

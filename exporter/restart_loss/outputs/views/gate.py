@@ -185,7 +185,7 @@ def _unseen(inquiry: Inquiry, rollout: Incident, deaths: list[Death], verdicts: 
 def _left_open(case: Case, process: str, verdicts: list[Verdict]) -> bool:
     """Whether the process had work that never ended and got no verdict, as happens when a gap may hide its end."""
     judged = {run for verdict in verdicts for run in (verdict.run, *verdict.children)}
-    return any(state_of(case.runs[run]) == "open" for run in case.runs_in.get(process, set()) - judged)
+    return any(state_of(case.runs[run]) == "open" for run in case.runs_in.get(process, {}).keys() - judged)
 
 
 def _no_harm(report: Report, deaths: list[Death], verdicts: list[Verdict]) -> Answer:
