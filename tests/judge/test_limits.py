@@ -1,6 +1,6 @@
 """Memory stays bounded, and forgetting changes no counter and makes no verdict."""
 
-from restart_loss.engine.engine import MAX_UNKNOWN_IDS
+from restart_loss.engine.intake import MAX_UNKNOWN_IDS
 from restart_loss.evidence import RunEvent, Workload
 from tests.judge.scene import AGENT, T0, one_pod
 

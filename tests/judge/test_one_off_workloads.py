@@ -65,7 +65,7 @@ def test_a_pod_in_backoff_and_a_deployment_at_zero_keep_their_series():
 
 
 def test_workloads_past_the_limit_are_refused_until_others_end(monkeypatch):
-    monkeypatch.setattr(engine, "MAX_WORKLOADS", 2)
+    monkeypatch.setattr("restart_loss.engine.workloads.MAX_WORKLOADS", 2)
     scene = completes(one_pod(), 0, "j", JOB).starts(5, "p", workload=POD)
     assert (with_series(scene, 6), scene.dropped) == ({"agent", "import"}, {"workloads": 1})
     with_series(scene, 300)

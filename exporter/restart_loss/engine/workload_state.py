@@ -22,6 +22,7 @@ from restart_loss.judge.audit.findings import Findings
 from restart_loss.judge.evidence_index import EvidenceIndex
 from restart_loss.judge.not_founds import Explained
 
+EVALUATE_EVERY = 1.0
 MAX_UNSAVED_DELETIONS = 50_000
 RUN_KEY_PREFIX = "run"  # Stored in the ledger. Other keys begin with the tag of their evidence.
 
@@ -77,6 +78,7 @@ class WorkloadState:
         self.unmeasured: set[str] = set()
         self.changed_since_evaluation = False
         self.changed_since_report = True
+        self.report_now = False  # It has news that should not wait for the next regular report.
         self.idless_undecided = False
         self.awaits_last_lines = False  # Of a dead process whose runs have no ids.
         self.has_shown_ends = False
