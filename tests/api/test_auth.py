@@ -3,6 +3,8 @@
 import hmac
 import json
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 
 import httpx
 import pytest
@@ -19,7 +21,8 @@ from restart_loss.outputs.views.run_detail import run_detail
 from restart_loss.pipeline.id_hashing import evidence_hasher, id_hasher
 from restart_loss.service.runtime import Runtime
 from restart_loss.service.web import Web
-from tests.judge.scene import AGENT
+from tests.api.serving import served
+from tests.judge.scene import AGENT, Scene
 from tests.programs import ROOT
 from tests.replaying import load, replay, replayed_pipeline
 from tests.servers import free_port
@@ -51,6 +54,12 @@ def test_without_the_token_only_health_answers(open_to_the_cluster):
         assert client.get("/api/v1/runs", headers={"Authorization": authorization.encode()}).status_code == 401
     assert client.get("/api/v1/runs", params={"token": TOKEN}).status_code == 401
     assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
+
+
+def test_a_sender_with_a_large_body_reads_the_refusal():
+    with served(Scene(), api_token=TOKEN) as api, closing(HTTPConnection(api.url.removeprefix("http://"))) as sender:
+        sender.request("POST", "/v1/logs", bytes(8 * 2**20), {"Connection": "close"})
+        assert sender.getresponse().status == 401
 
 
 def test_the_token_is_taken_as_a_bearer_token_or_a_password(open_to_the_cluster):

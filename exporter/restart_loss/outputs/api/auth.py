@@ -1,8 +1,10 @@
 """Middleware that checks the API token and the Host header, and adds security headers to every response."""
 
+import asyncio
 import base64
 import hmac
 import ipaddress
+from contextlib import suppress
 from hashlib import sha256
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -14,6 +16,7 @@ from restart_loss.config.address import host_and_port
 from restart_loss.errors import UserError
 
 HEALTH_PATHS = ("/healthz", "/readyz")
+_DISCARD_SECONDS = 10.0
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -53,6 +56,8 @@ class Auth:
 
             is_open = scope["type"] == "lifespan" or scope["path"] in HEALTH_PATHS
             refusal = None if is_open else self._refusal(Headers(scope=scope))
+            if refusal:
+                await _discard_body(receive)
             await (refusal or app)(scope, receive, send_with_headers)
 
         return guarded
@@ -68,6 +73,14 @@ class Auth:
         if self._token and not hmac.compare_digest(offered, self._token):
             return _unauthorized(headers)
         return None
+
+
+async def _discard_body(receive: Receive) -> None:
+    """Closing a socket with bytes unread resets it, so an OTLP sender would never read why it was refused."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_DISCARD_SECONDS):
+            while (await receive()).get("more_body"):
+                pass
 
 
 def _unauthorized(headers: Headers) -> Response:
