@@ -109,5 +109,5 @@ def test_doctor_on_the_host_names_missing_permissions_and_evidence(namespace, tm
     assert (result.returncode, result.stderr) == (1, "")
     (permissions,) = (line for line in result.stdout.splitlines() if line.startswith("FAULT    permissions"))
     assert "grant list, watch on events in a Role" in permissions
-    assert "extractor: starts, ends and checkpoints of runs (1 open)" in result.stdout
+    assert "extractor: starts, ends and checkpoints of runs are seen (1 open)" in result.stdout
     assert not list(tmp_path.glob("*.db"))

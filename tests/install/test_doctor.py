@@ -45,7 +45,7 @@ def test_each_fault_of_a_sqlite_ledger_has_its_fix(tmp_path):
     for location, fix in {
         path: "upgrade restart-loss",
         str(tmp_path / "notes"): "move the file away",
-        str(tmp_path / "notes/ledger.db"): "a volume that can be written",
+        str(tmp_path / "notes/ledger.db"): "a writable volume",
         "mysql://host/db": "use sqlite:/// or postgresql://",
     }.items():
         finding = check_ledger(location)
@@ -107,7 +107,7 @@ def test_it_says_why_event_lines_were_not_read_and_repeats_none_of_their_text():
     workloads = replay(records)["workloads"]
     _, *findings = check_visibility({"workloads": workloads, "sources_down": [], "watching": True})
     assert [finding[:3] for finding in findings] == [("warning", "event lines", "shop/StatefulSet/agent")] * 2
-    assert "a caller's text" in findings[0].text
+    assert "text from a caller" in findings[0].text
     assert "no known event" in findings[1].text
     assert "s3cret" not in json.dumps([workloads, findings])
 

@@ -28,7 +28,7 @@ ROUTES = "restart-loss/routes"
         (ROUTES, "/a/{id};missing=200", "only ;missing=400"),
         ("restart-loss/patterns", "[{name: a, event: started, match: x}]", "must capture the id"),
         ("restart-loss/patterns", "[", "must be a YAML or JSON list"),
-        ("restart-loss/ignore", "True", 'write "true", or some of app, proxy'),
+        ("restart-loss/ignore", "True", 'write "true", or choose from app, proxy'),
         ("restart-loss/ignore", "proxy, envoy", "names no container envoy"),
         ("restart-loss/step-interval", "soon", "a number of seconds"),
         ("restart-loss/learn", "never", 'write "true" or "false"'),
@@ -104,7 +104,7 @@ def test_each_mistake_is_told_once_with_its_place_and_no_advice_to_add_what_is_t
         ("fault", "/b", "in its metadata"),
         ("fault", "/c", "in its metadata"),
     ]
-    assert "Mend its annotation" in mend.text
+    assert "Fix its routes annotation" in mend.text
     assert add == blind[1]
 
     (own,) = check_annotations(api, Settings(sidecar={"pod": "mended-1"}), ["shop"], ())

@@ -167,7 +167,7 @@ REFUSED = {
     "volumes of Deployment/app is not a list": yaml.safe_dump(deployment(volumes={"name": "v"})),
     "needs the volume name": yaml.safe_dump(deployment(volumes=[{"name": "restart-loss-token"}])),
     "byte-order mark": f"{EXAMPLE}\ufeff---\n{EXAMPLE}",
-    "end the file with a break": "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n"
+    "end the file with a newline": "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n"
     "spec:\n  containers: [{name: a}]\n  volumes:\n  - name: |\n      v",
     "holds no manifest": "# Nothing.\n",
     "holds no workload": EXAMPLE.partition("---")[2],
@@ -203,7 +203,7 @@ def test_the_command_keeps_the_encoding(tmp_path, mark, encoding):
 @pytest.mark.parametrize(
     ("arguments", "stdin", "message"),
     [
-        ([], b"", "give --image"),
+        ([], b"", "as in --image"),
         (["--image", IMAGE], b"a: 1\n# Zo\xeb\n", "standard input: line 2 is not UTF-8"),
         (["--image", IMAGE, str(FOLDER)], b"", "it is a directory"),
         (["--remove"], b"#" * (16 * 2**20 + 1), "over 16 MiB"),

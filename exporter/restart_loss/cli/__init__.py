@@ -37,7 +37,10 @@ def _print_version(asked: bool) -> None:
 def _about(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Says which runs a Kubernetes restart destroyed, why, and whether they are safe to run again."""
+    """Says which runs a Kubernetes restart destroyed, why, and whether they are safe to run again.
+
+    A run is a job, a task or a session. To see an example with no cluster, start with `restart-loss demo`.
+    """
 
 
 def main() -> None:

@@ -3,9 +3,9 @@
 import json
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from restart_loss.cli.client_options import Forwarded, Namespace, Url, workload_filter
+from restart_loss.cli.client_options import Forwarded, Namespace, Url, Workloads, workload_filter
 from restart_loss.cli.options import AsJson, Config
 from restart_loss.cli.report import Form
 from restart_loss.errors import UserError
@@ -13,9 +13,9 @@ from restart_loss.outputs.models import Audit
 
 
 def audit(
-    workload: Annotated[str | None, Argument(metavar="WORKLOAD", help="NAME or KIND/NAME; by default all.")] = None,
+    workload: Workloads = None,
     namespace: Namespace = None,
-    form: Annotated[Form, Option("--format")] = Form.table,
+    form: Annotated[Form, Option("--format", help="How to print the result.")] = Form.table,
     as_json: AsJson = False,
     url: Url = None,
     forward: Forwarded = None,
@@ -33,7 +33,7 @@ def audit(
             raise
         except UserError:
             client.get("workloads", "sources_down", **workloads)  # This fails too, unless only the route is missing.
-            raise UserError("this exporter is of an older release, which has no audit: upgrade it") from None
+            raise UserError("this exporter is from an older release, which has no audit: upgrade it") from None
     if as_json or form is Form.json:
         print(json.dumps(result, indent=2))
     elif form is Form.csv:

@@ -15,7 +15,7 @@ from restart_loss.outputs.http_client import NETWORK_ERRORS, cause_of, opener_fo
 
 ANSWER_SECONDS = 15.0
 MAX_ANSWER_BYTES = 64 * 2**20
-_UNREACHABLE_FIX = "run this in its container, or give --forward or --url"
+_UNREACHABLE_FIX = "say where it is with --forward or --url, or run this command in its container"
 
 
 class ExporterUnreachableError(UserError):
@@ -65,7 +65,7 @@ class Client:
 @contextmanager
 def connected(url: str | None, forward: str | None, namespace: str | None, config: Path | None) -> Iterator[Client]:
     if url and forward:
-        raise UserError("give either --url or --forward")
+        raise UserError("give either --url or --forward, not both")
     address, token = _own_settings(config)
     if not token.isprintable():
         raise UserError("RESTART_LOSS_API_TOKEN must be one line")
@@ -110,7 +110,9 @@ def _checked_url(url: str) -> str:
 
 def _decoded(url: str, status: int, body: bytes, field: str) -> Any:
     if status == 401:
-        raise UserError(f"the exporter at {url} wants its token: set RESTART_LOSS_API_TOKEN to it")
+        raise UserError(
+            f"the exporter at {url} wants its token: set RESTART_LOSS_API_TOKEN to it"
+        )
     if status >= 500:
         raise ExporterUnreachableError(f"{url} answered {status}: see the exporter's log")
     try:

@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from restart_loss.durations import parse_duration
 from restart_loss.errors import UserError
@@ -15,12 +15,19 @@ Url = Annotated[
     Option(
         "--url",
         metavar="URL",
-        help="The exporter's API; its token is read from RESTART_LOSS_API_TOKEN. [default: http://127.0.0.1:10098]",
+        help="The exporter's API. Put its token in RESTART_LOSS_API_TOKEN. [default: http://127.0.0.1:10098]",
     ),
 ]
 Forwarded = Annotated[
     str | None,
-    Option("--forward", metavar="[NS/]KIND/NAME", help="Reach the exporter in this object's pod, through kubectl."),
+    Option(
+        "--forward",
+        metavar="[NS/]KIND/NAME",
+        help="Reach the exporter through kubectl port-forward, as in ops/deployment/restart-loss.",
+    ),
+]
+Workloads = Annotated[
+    str | None, Argument(metavar="WORKLOAD", help="Only this workload, such as deployment/extractor; by default all.")
 ]
 Namespace = Annotated[str | None, Option("--namespace", "-n", metavar="NS", help="The workload's namespace.")]
 
@@ -60,4 +67,6 @@ def time_in(text: str, flag: str) -> float:
         moment = datetime.fromisoformat(text.removesuffix(" UTC"))
         return max(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), 0)
     except ValueError:
-        raise UserError(f"write {flag} as 10m, as 2026-03-03T14:20:00Z, or as `date +%s` prints it") from None
+        raise UserError(
+            f"write {flag} as 10m (ten minutes ago), as 2026-03-03T14:20:00Z, or in epoch seconds"
+        ) from None

@@ -4,20 +4,25 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
-from restart_loss.cli.options import ApiAddress, Config, MetricsAddress
+from restart_loss.cli.options import ApiAddress, Config
 
 
 def demo(
     file: Annotated[
-        Path | None, Argument(metavar="[FILE]", help="A recording; by default one of the example service.")
+        Path | None, Argument(metavar="FILE", help="A recording from `run --record`; by default a bundled one.")
     ] = None,
-    metrics_address: MetricsAddress = None,
+    metrics_address: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Where to serve /metrics. [default: 127.0.0.1:10097]")
+    ] = None,
     api_address: ApiAddress = None,
     config: Config = None,
 ) -> None:
-    """Show a lost job with no cluster, or serve the incident page of any recording."""
+    """Show a lost job, with no cluster needed.
+
+    It judges a recording, and then serves the incident page, the API and the metrics until you press Ctrl-C.
+    """
     from restart_loss.config.load import load_settings
     from restart_loss.outputs.formatting import plain
     from restart_loss.recording import read_recording

@@ -17,10 +17,15 @@ def doctor(
     all_namespaces: AllNamespaces = False,
     config: Config = None,
     ledger: Ledger = None,
-    api_address: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Ask the exporter there.")] = None,
+    api_address: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Ask the exporter at this address what it sees.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check permissions, the ledger, stores and each workload's evidence. Exits with 1 on a fault."""
+    """Check the installation, and say what can be seen of each workload.
+
+    It prints one line for each check, with the fix for each fault. It changes nothing, and exits with 1 on a fault.
+    """
     from restart_loss.config.load import load_settings
     from restart_loss.install.doctor.all_checks import run_checks
 

@@ -15,14 +15,19 @@ from restart_loss.errors import UserError
 
 def explain(
     run: Annotated[str, Argument(metavar="RUN", help="The run's id. Put `--` before one that begins with a dash.")],
-    workload: Annotated[str | None, Option(metavar="NAME", help="When several know the id.")] = None,
+    workload: Annotated[
+        str | None, Option(metavar="NAME", help="The run's workload, if several workloads have a run with this id.")
+    ] = None,
     namespace: Namespace = None,
     as_json: AsJson = False,
     url: Url = None,
     forward: Forwarded = None,
     config: Config = None,
 ) -> None:
-    """Say what became of one run, on what evidence, and what to do about it."""
+    """Say what became of one run, and what to do about it.
+
+    It also lists the evidence. It exits with 1 if the exporter knows no run with this id.
+    """
     from restart_loss.cli.client import NotFoundError, connected
     from restart_loss.outputs.explain_text import explanation
     from restart_loss.outputs.formatting import plain

@@ -33,25 +33,44 @@ _EXIT_STATUS_AND_LABEL = {
 
 
 def gate(
-    workload: Annotated[str | None, Argument(metavar="WORKLOAD", help="NAME or KIND/NAME.")] = None,
-    before: Annotated[bool, Option("--before", help="Wait until no run is at risk.")] = False,
-    after: Annotated[bool, Option("--after", help="Wait for the rollout's verdicts; fail if work was lost.")] = False,
-    node: Annotated[str | None, Option(metavar="NAME", help="Wait until no run on this node is at risk.")] = None,
-    allow: Annotated[list[Harm] | None, Option(help="Accept runs with this outcome; may be repeated.")] = None,
+    workload: Annotated[
+        str | None, Argument(metavar="WORKLOAD", help="The workload, such as deployment/extractor.")
+    ] = None,
+    before: Annotated[
+        bool, Option("--before", help="Before a deploy: wait until a restart would harm no run.")
+    ] = False,
+    after: Annotated[
+        bool, Option("--after", help="After a deploy: wait for its verdicts, and fail if work was lost.")
+    ] = False,
+    node: Annotated[
+        str | None, Option(metavar="NAME", help="Before a drain: wait until it would harm no run on this node.")
+    ] = None,
+    allow: Annotated[
+        list[Harm] | None,
+        Option(metavar="OUTCOME", help="Pass in spite of lost, stranded or redone runs; may be repeated."),
+    ] = None,
     missing_ok: Annotated[
         bool, Option("--missing-ok", help="Pass if the workload does not exist yet, or has had no rollout.")
     ] = False,
-    since: Annotated[str | None, Option(metavar="TIME", help="With --after: when the deploy began.")] = None,
-    timeout: Annotated[str, Option(metavar="DURATION", help="The longest to wait.")] = "30m",
+    since: Annotated[
+        str | None, Option(metavar="TIME", help="With --after: when the deploy began, such as 10m (ten minutes ago).")
+    ] = None,
+    timeout: Annotated[str, Option(metavar="DURATION", help="How long to wait before giving up.")] = "30m",
     namespace: Namespace = None,
     as_json: AsJson = False,
     url: Url = None,
     forward: Forwarded = None,
     config: Config = None,
 ) -> None:
-    """Hold a deploy or a drain while runs are at risk, or fail a deploy that lost work.
+    """Hold a deploy while runs are at risk, or fail one that lost work.
 
-    Exit status: 0 pass, 1 work was lost, 2 a mistake in the command, 3 blind or harm suspected, 4 timed out.
+    \b
+    Exit status:
+      0  Pass.
+      1  Work was lost.
+      2  The command has a mistake.
+      3  The gate cannot tell: it cannot see the runs, or it only suspects harm.
+      4  The time ran out.
     """
     from restart_loss.cli.client import ExporterUnreachableError, connected
 

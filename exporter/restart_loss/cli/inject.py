@@ -12,25 +12,47 @@ from restart_loss.outputs.terminal import plain as printable
 
 
 def inject(
-    file: Annotated[str, Argument(metavar="FILE", help="YAML or JSON; by default standard input.")] = "-",
-    image: Annotated[str | None, Option("--image", metavar="IMAGE", help="The restart-loss image.")] = None,
+    file: Annotated[str, Argument(metavar="FILE", help="Manifests in YAML or JSON; - is standard input.")] = "-",
+    image: Annotated[
+        str | None,
+        Option(
+            "--image", metavar="IMAGE", help="The restart-loss image that you pushed. Required, except with --remove."
+        ),
+    ] = None,
     remove: Annotated[bool, Option("--remove", help="Take the sidecar out again.")] = False,
     workload: Annotated[
-        list[str] | None, Option(metavar="[KIND/]NAME", help="Change only this one; by default all.")
+        list[str] | None,
+        Option(metavar="[KIND/]NAME", help="Change only this workload; may be repeated. By default all."),
     ] = None,
-    plain: Annotated[bool, Option("--plain", help="As a plain container, for Kubernetes before 1.29.")] = False,
-    keep_account: Annotated[bool, Option("--keep-account", help="Stay on the default service account.")] = False,
-    settings: Annotated[str | None, Option(metavar="CONFIGMAP", help="Mount its settings.yaml.")] = None,
-    env_secret: Annotated[str | None, Option(metavar="SECRET", help="Take variables from it.")] = None,
-    env: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Set a variable in the sidecar.")] = None,
+    plain: Annotated[
+        bool, Option("--plain", help="Add an ordinary container, not a native sidecar. For Kubernetes before 1.29.")
+    ] = False,
+    keep_account: Annotated[
+        bool,
+        Option("--keep-account", help="Leave a workload on the default service account, instead of giving it its own."),
+    ] = False,
+    settings: Annotated[
+        str | None,
+        Option(metavar="CONFIGMAP", help="Read the sidecar's settings from the key settings.yaml of this ConfigMap."),
+    ] = None,
+    env_secret: Annotated[
+        str | None, Option(metavar="SECRET", help="Set the sidecar's environment variables from this Secret.")
+    ] = None,
+    env: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="Set an environment variable in the sidecar; may be repeated."),
+    ] = None,
 ) -> None:
-    """Print manifests with the sidecar added, ready for kubectl apply."""
+    """Print manifests with the sidecar added, ready for kubectl apply.
+
+    It also adds the Role and the Secret that the sidecar needs. It never contacts a cluster.
+    """
     from restart_loss.install import inject as injection
     from restart_loss.install.manifest.file import read_manifests
     from restart_loss.install.sidecar import Options
 
     if not remove and not re.fullmatch(r"[!-~]{1,1000}", image or ""):
-        raise UserError("give --image the image that you pushed, such as --image REGISTRY/restart-loss:TAG")
+        raise UserError("name the restart-loss image that you pushed, as in --image REGISTRY/restart-loss:TAG")
     if file == "-" and sys.stdin.isatty():
         raise UserError("name a file of manifests, or pipe them in")
     options = Options(plain, keep_account, settings, env_secret, tuple(map(_variable, env or ())))

@@ -15,7 +15,10 @@ def replay(
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Judge a recording, running the clock on until nothing is pending."""
+    """Print the verdicts for a recording, with no cluster needed.
+
+    Time runs on after the recording's end, so runs that were still waiting for a verdict get one.
+    """
     from restart_loss.config.load import load_settings
     from restart_loss.outputs.serializers import everything_json
     from restart_loss.outputs.terminal import plain, summary
@@ -27,6 +30,6 @@ def replay(
 
     pipeline = replay_records(read_recording(file, warn), load_settings(config))
     for reason, count in pipeline.health.dropped.items():
-        warn(f"dropped {count} for the reason {reason}")
+        warn(f"some input was dropped ({reason}: {count})")
     result = everything_json(pipeline.engine, pipeline.pod_index.annotations())
     print(json.dumps(result, indent=2) if as_json else summary(result))

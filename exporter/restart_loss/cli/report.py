@@ -6,10 +6,10 @@ import time
 from enum import StrEnum
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from restart_loss.cli import older_exporters
-from restart_loss.cli.client_options import Forwarded, Namespace, Url, time_in, workload_filter
+from restart_loss.cli.client_options import Forwarded, Namespace, Url, Workloads, time_in, workload_filter
 from restart_loss.cli.options import AsJson, Config
 from restart_loss.outputs.models import ReportOutput, Watched
 
@@ -19,11 +19,21 @@ Outcome = StrEnum("Outcome", "lost stranded redone resumed survived delayed pend
 
 
 def report(
-    workload: Annotated[str | None, Argument(metavar="WORKLOAD", help="NAME or KIND/NAME; by default all.")] = None,
+    workload: Workloads = None,
     namespace: Namespace = None,
-    since: Annotated[str | None, Option(metavar="TIME", help="Such as 1h or 2026-03-03T14:20Z.")] = None,
-    outcome: Annotated[list[Outcome] | None, Option(help="Only these verdicts; may be repeated.")] = None,
-    form: Annotated[Form, Option("--format")] = Form.table,
+    since: Annotated[
+        str | None,
+        Option(metavar="TIME", help="Only restarts since then, such as 1h (an hour ago) or 2026-03-03T14:20Z."),
+    ] = None,
+    outcome: Annotated[
+        list[Outcome] | None,
+        Option(
+            "--outcome",
+            metavar="OUTCOME",
+            help=f"Only runs with this outcome; may be repeated. One of {', '.join(Outcome)}.",
+        ),
+    ] = None,
+    form: Annotated[Form, Option("--format", help="How to print the result.")] = Form.table,
     as_json: AsJson = False,
     url: Url = None,
     forward: Forwarded = None,

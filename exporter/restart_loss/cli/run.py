@@ -15,12 +15,21 @@ def run(
     ledger: Ledger = None,
     metrics_address: MetricsAddress = None,
     api_address: ApiAddress = None,
-    record: Annotated[Path | None, Option(metavar="FILE", help="Append everything seen to a recording.")] = None,
+    record: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also append all input, with every log line, to this file for `replay`."),
+    ] = None,
     protect: Annotated[
-        bool, Option("--protect", help="Keep autoscalers away from the busy pods of workloads that opt in.")
+        bool,
+        Option(
+            "--protect", help="Mark busy pods so that autoscalers remove them last. A workload opts in by annotation."
+        ),
     ] = False,
 ) -> None:
-    """Watch a cluster, judge its restarts and serve the metrics."""
+    """Start the standalone exporter, which watches whole namespaces.
+
+    It judges each restart, and serves the metrics, the API and the incident page.
+    """
     from restart_loss.config.load import load_settings
     from restart_loss.service.standalone import run_standalone
 

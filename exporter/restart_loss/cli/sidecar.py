@@ -12,7 +12,10 @@ from restart_loss.errors import UserError
 def sidecar(
     config: Config = None, ledger: Ledger = None, metrics_address: MetricsAddress = None, api_address: ApiAddress = None
 ) -> None:
-    """Run inside an application's pod, and watch that pod's workload."""
+    """Start the exporter as a sidecar, which watches its own workload.
+
+    This is the command of the container that `restart-loss inject` adds.
+    """
     from restart_loss.config.load import load_settings
     from restart_loss.service.sidecar.main import run_sidecar
 

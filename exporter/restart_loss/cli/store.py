@@ -20,16 +20,22 @@ UNREADABLE_SHOWN = 10
 
 def store(
     url: Annotated[
-        str | None, Argument(metavar="URL", help="A database or Redis URL, a SQLite file, or a configured store.")
+        str | None,
+        Argument(metavar="URL", help="A database or Redis URL, a SQLite file, or the name of a store in the settings."),
     ] = None,
     timezone: Annotated[
-        str | None, Option(metavar="ZONE", help="The zone of times that are stored without one.")
+        str | None, Option(metavar="ZONE", help="The time zone of times that are stored without one, such as UTC.")
     ] = None,
-    preset: Annotated[str | None, Option(metavar="NAME", help="The schema or framework, if it holds several.")] = None,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help="The framework to read, such as celery; by default it is detected.")
+    ] = None,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the latest runs in a run store, and what would improve its reading."""
+    """Show the latest runs in your application's database or Redis.
+
+    Use it to try a run store before you add it to the settings. It only reads.
+    """
     from restart_loss.sources.stores.inspection import inspect_store
 
     result = inspect_store(_settings(url, config, timezone=timezone, preset=preset))
@@ -40,6 +46,7 @@ def _settings(url: str | None, config: Path | None, **flags: str | None) -> "Sto
     from pydantic import ValidationError
 
     from restart_loss.config.load import load_settings
+    from restart_loss.config.problems import in_plain_words
     from restart_loss.config.stores import StoreSettings
     from restart_loss.sources.stores.binding import named
 
@@ -56,7 +63,7 @@ def _settings(url: str | None, config: Path | None, **flags: str | None) -> "Sto
     try:
         return StoreSettings.model_validate(values | {name: value for name, value in flags.items() if value})
     except ValidationError as error:
-        raise UserError(error.errors(include_input=False)[0]["msg"].removeprefix("Value error, ")) from None
+        raise UserError(in_plain_words(error.errors(include_input=False)[0])) from None
 
 
 def _lines(result: dict[str, Any]) -> Iterator[str]:
@@ -65,11 +72,14 @@ def _lines(result: dict[str, Any]) -> Iterator[str]:
     for run in runs:
         saved = clock_time(run["last_checkpoint_at"]) if run["last_checkpoint_at"] else "-"
         tools = "unknown" if run["tools"] is None else ", ".join(run["tools"]) or "none"
-        rows.append((plain(run["id"]), run["state"], saved, f"{tools}. {run['note']}" if run["note"] else tools))
+        state = f"{run['state']} (held by a worker)" if run["held_by_worker"] else run["state"]
+        rows.append((plain(run["id"]), state, saved, f"{tools}. {run['note']}" if run["note"] else tools))
     widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
     yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     counts = Counter(run["state"] for run in runs) + Counter({"unreadable": result["skipped"]})
     yield from [""] if rows else []
     yield f"Preset {result['preset']}: {', '.join(f'{count} {state}' for state, count in counts.items()) or 'no runs'}."
+    if any(run["held_by_worker"] for run in runs):
+        yield "Jobs that still wait in the queue are not listed."
     yield from (f"- Run {run['id']} is unreadable: {run['reason']}." for run in result["unreadable"][:UNREADABLE_SHOWN])
     yield from (f"- {line}" for line in result["advice"])

@@ -16,14 +16,17 @@ from restart_loss.config.webhook import WebhookSettings
 
 
 class Settings(Section):
-    namespaces: tuple[str, ...] = Field((), description="Namespaces to watch; by default that of the context.")
+    namespaces: tuple[str, ...] = Field((), description="Namespaces to watch; by default the current one.")
     all_namespaces: bool = Field(False, description="Watch the whole cluster.")
     selector: str = Field("", description="Watch only the pods that match this label selector.")
     context: str | None = Field(None, description="The kubeconfig context; by default the current one.")
-    ledger: SecretStr = Field(SecretStr("sqlite:///restart-loss.db"), description="A SQLite or PostgreSQL URL.")
+    ledger: SecretStr = Field(
+        SecretStr("sqlite:///restart-loss.db"),
+        description="The URL of the SQLite or PostgreSQL database that keeps verdicts.",
+    )
     metrics_address: Address = Field(":10097", description="Where /metrics, /healthz and /readyz are served.")
     api_address: Address = Field("127.0.0.1:10098", description="Where the API, the page and OTLP are served.")
-    api_token: SecretStr | None = Field(None, description="The API's bearer token; needed beyond loopback.")
+    api_token: SecretStr | None = Field(None, description="The API's token; required unless it listens on loopback.")
     external_url: ExternalUrl = Field(
         "",
         max_length=500,
@@ -36,7 +39,7 @@ class Settings(Section):
         None, ge=1, le=6 * 3600, description="How long a run may be silent after a death; by default about 5 minutes."
     )
     not_found_window_seconds: float = Field(
-        900, ge=1, le=24 * 3600, description="How long after a death a not-found is tied to it."
+        900, ge=1, le=24 * 3600, description="How long after a death a not-found answer can be blamed on it."
     )
     step_interval_seconds: float | None = Field(
         None, gt=0, le=6 * 3600, description="The longest time between a healthy run's checkpoints; by default learned."
@@ -44,11 +47,13 @@ class Settings(Section):
     retention_hours: float = Field(72, ge=2, le=24 * 366, description="How long deaths and verdicts are kept.")
     max_sightings: int = Field(500_000, ge=1000, le=10**8, description="The most lines about runs that are kept.")
     record: Path | None = Field(None, description="Append everything seen to this recording.")
-    log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least level logged.")
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        "info", description="The lowest level that is logged."
+    )
     id_hash_key: SecretStr | None = Field(None, description="Store and show run ids only as hashes with this key.")
-    protect: bool = Field(False, description="Mark the busy pods of workloads that opt in, so that they go last.")
+    protect: bool = Field(False, description="Mark busy pods, so that autoscalers remove them last.")
     protect_max_seconds: float = Field(
-        3600, ge=1, le=24 * 3600, description="The longest that one run protects a pod, and that a pod holds its node."
+        3600, ge=1, le=24 * 3600, description="The longest time for which a run protects its pod, or a pod its node."
     )
     logs: LogSettings = LogSettings()
     stores: tuple[StoreSettings, ...] = Field((), max_length=100, description="Run stores to read.")

@@ -14,6 +14,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from restart_loss.config import Settings
 from restart_loss.config.file import read_settings_file
 from restart_loss.config.placeholders import expanded, literal
+from restart_loss.config.problems import in_plain_words
 from restart_loss.config.shorthand import Layer, section_of
 from restart_loss.errors import UserError
 
@@ -67,8 +68,9 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
             raise UserError(
                 f"unknown setting {name!r} in {origin}: {_suggestion(name, list(setting_names()))}"
             ) from None
-        message = problem["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list")
-        raise UserError(f"bad setting {name} in {origin}: {message[0].lower()}{message[1:]}") from None
+        if problem["type"] == "missing":
+            raise UserError(f"the setting {name} is missing: set it too") from None
+        raise UserError(f"bad setting {name} in {origin}: {in_plain_words(problem)}") from None
 
 
 def setting_names(model: type[BaseModel] = Settings) -> Iterator[str]:
@@ -98,7 +100,7 @@ def _from_environment(from_file: dict[str, Any]) -> dict[str, Any]:
 
 def _suggestion(name: str, known: list[str]) -> str:
     close = get_close_matches(re.sub(r"\.\d+", "", name), known, n=1)
-    return f"did you mean {close[0]}?" if close else "remove it; docs/settings.md lists them all"
+    return f"did you mean {close[0]}?" if close else "remove it, or look its name up in docs/settings.md"
 
 
 def _overlaid(base: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import yaml
 from pydantic import BeforeValidator, Field, ValidationError
 
 from restart_loss.config.file import read_settings_file
+from restart_loss.config.problems import in_plain_words
 from restart_loss.config.section import Section
 from restart_loss.errors import UserError
 
@@ -86,5 +87,5 @@ def _checked(values: Any) -> FormatDefinition:
     except ValidationError as error:
         first = error.errors()[0]
         where = " ".join(str(part + 1) if isinstance(part, int) else repr(part[:50]) for part in first["loc"])
-        problem = "there is no such key" if first["type"] == "extra_forbidden" else first["msg"]
+        problem = in_plain_words(first)
         raise UserError(f"{where}: {problem}" if where else "it must be a file's path, or a format's keys") from None

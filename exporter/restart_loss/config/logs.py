@@ -13,5 +13,5 @@ class LogSettings(Section):
     learn: bool = Field(True, description="Learn each workload's routes and job lines from its log.")
     routes: tuple[str, ...] = Field((), description="Routes that name a run, such as `/v2/exports/{id}`.")
     # Checked one by one where they are compiled, so that a bad one stops nothing else.
-    patterns: tuple[Any, ...] = Field((), description="Lines that tell of a run, each with a name, event and match.")
+    patterns: tuple[Any, ...] = Field((), description="Regular expressions for lines about runs.")
     formats: tuple[Any, ...] = Field((), description="Log formats of your own: each a YAML file's path, or its keys.")

@@ -77,9 +77,9 @@ class StoreSettings(Section):
         if sum(source is not None for source in (self.url, self.url_file, self.url_env)) != 1:
             raise ValueError("give exactly one of url, url_file and url_env")
         if self.query and (self.table or self.preset):
-            raise ValueError("a query stands alone: leave out table and preset")
+            raise ValueError("`query` cannot be combined with `table` or `preset`: remove one")
         if (self.columns.model_fields_set or self.states.model_fields_set) and not (self.table or self.query):
-            raise ValueError("columns and states describe a table or a query: give one of those too")
+            raise ValueError("`columns` and `states` describe a table or a query: also give `table` or `query`")
         return self
 
     @field_validator("timezone")

@@ -25,14 +25,16 @@ class WebhookSettings(Section):
         except ValueError:  # Its text may quote the URL.
             usable = False
         if not (usable and text.isascii() and text.isprintable() and " " not in text):
-            raise ValueError("write it as https://HOST/PATH, with odd characters percent-encoded")
+            raise ValueError("write it as https://HOST/PATH, with special characters percent-encoded")
         return SecretStr(text)
 
     @field_validator("secret")
     @classmethod
     def _is_a_key(cls, secret: SecretStr) -> SecretStr:
         if len(signing_key(secret)) < SHORTEST_KEY:
-            raise ValueError("make one with `echo whsec_$(openssl rand -base64 32)`")
+            raise ValueError(
+                "it must be 24 or more random bytes in base64: make one with `echo whsec_$(openssl rand -base64 32)`"
+            )
         return secret
 
 

@@ -88,7 +88,7 @@ def _needs_account(workload: WorkloadManifest, options: Options, uses_default: s
         return False
     notify(
         f"{workload} moves from the default service account to {workload.object_name}: pass --keep-account if it"
-        " needs that account's token, pull secrets or cloud identity"
+        " needs the default account's token, pull secrets or cloud identity"
     )
     return True
 

@@ -22,11 +22,11 @@ _NO_CAUSE = "a rollout, a scale-down and a deletion cannot be told apart"
 READING = (
     Permission("", ("pods",), _READ, "no death is seen"),
     Permission("", ("pods/log",), ("get",), "no run is seen in logs"),
-    Permission("", ("events",), _LIST_WATCH, "failed probes and evictions cannot be told"),
+    Permission("", ("events",), _LIST_WATCH, "failed probes and evictions cannot be recognised"),
     Permission(
         "apps", ("replicasets", "deployments", "statefulsets", "daemonsets", "controllerrevisions"), _READ, _NO_CAUSE
     ),
-    Permission("batch", ("jobs",), _READ, "the pods of a CronJob are placed by their names"),
+    Permission("batch", ("jobs",), _READ, "a CronJob's pods are recognised only by their names"),
     Permission("autoscaling", ("horizontalpodautoscalers",), _LIST_WATCH, "a scale-down does not name its autoscaler"),
     Permission("argoproj.io", ("rollouts",), _LIST_WATCH, _NO_CAUSE),
 )
@@ -35,10 +35,12 @@ OPTIONAL = (
     Permission("", ("replicationcontrollers",), _LIST_WATCH, f"under a DeploymentConfig, {_NO_CAUSE}"),
     Permission("batch", ("cronjobs",), ("get", *_LIST_WATCH), "a CronJob's own labels and annotations are not read"),
     Permission("policy", ("poddisruptionbudgets",), _LIST_WATCH, "the audit cannot check disruption budgets"),
-    Permission("", ("events",), ("create", "patch"), "no Event on a workload tells of its loss"),
+    Permission("", ("events",), ("create", "patch"), "losses are not reported as Kubernetes Events"),
 )
-PROTECTING = (Permission("", ("pods",), ("patch",), "`protect` can mark no pod"),)
+PROTECTING = (Permission("", ("pods",), ("patch",), "`protect` cannot mark busy pods"),)
 
 
 def handover(secret: str) -> Permission:
-    return Permission("", ("secrets",), (*_READ, "patch"), "a pod's evidence dies with it", (secret,))
+    return Permission(
+        "", ("secrets",), (*_READ, "patch"), "a sidecar cannot hand its evidence to the next pod", (secret,)
+    )

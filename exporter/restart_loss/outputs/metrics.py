@@ -105,19 +105,23 @@ WORKLOAD_METRICS: dict[Family, Callable[[Report, float], Series]] = {
     # Untyped: prometheus_client would add `_total` to a counter, and promtool rejects `_count` on a gauge.
     Family("in_flight_state_loss_count", "untyped", (), "Runs first judged lost in the last 15 minutes."):
         lambda r, _: _one(r.recently_lost),
-    Family("checkpoint_lag", "gauge", (), "Seconds since the last durable checkpoint of the run furthest behind."):
+    Family("checkpoint_lag", "gauge", (),
+           "Longest time in seconds that an open run has gone without a durable checkpoint."):
         lambda r, now: _one(r.checkpoint_lag(now)),
-    Family("restart_to_job_loss_correlation", "gauge", (), "How much not-founds gather around restarts, from -1 to 1."):
+    Family("restart_to_job_loss_correlation", "gauge", (),
+           "How strongly not-found answers follow restarts, from -1 to 1."):
         lambda r, _: _one(r.correlation.value if r.correlation else None),
     Family("restart_loss_correlation_significant", "gauge", (), "1 when the correlation is too strong to be chance."):
         lambda r, _: _one(r.correlation.significant if r.correlation else None),
     Family("restart_loss_recent_runs", "gauge", ("outcome", "certainty", "cause"), "Verdicts of the last 15 minutes."):
         lambda r, _: r.recent_runs.items(),
-    Family("restart_loss_recent_lost_runs", "gauge", ("loss", "cause"), "Lost runs of the last 15 minutes, by loss."):
+    Family("restart_loss_recent_lost_runs", "gauge", ("loss", "cause"),
+           "Lost runs of the last 15 minutes, grouped as the alerts group them."):
         lambda r, _: r.recent_losses.items(),
     Family("restart_loss_recent_suspected_runs", "gauge", (), "Runs first suspected of harm in the last 15 minutes."):
         lambda r, _: _one(r.recently_suspected),
-    Family("restart_loss_not_found_surge_after_rollout", "gauge", ("loss",), "1 for a surge after a recent rollout."):
+    Family("restart_loss_not_found_surge_after_rollout", "gauge", ("loss",),
+           "1 when not-found answers surged after a rollout of the last 15 minutes."):
         lambda r, _: [((name,), 1) for name in r.rollouts_with_a_surge] or [(("",), 0)],
     Family("restart_loss_recent_repeated_effects", "gauge", (), "Side effects repeated in the last 15 minutes."):
         lambda r, _: _one(r.recent_repeated_effects),
@@ -125,15 +129,18 @@ WORKLOAD_METRICS: dict[Family, Callable[[Report, float], Series]] = {
         lambda r, _: _one(r.recent_rollouts),
     Family("restart_loss_latest_rollout_runs", "gauge", ("outcome",), "Runs that the latest rollout harmed."):
         lambda r, _: r.rollout_runs.items(),
-    Family("restart_loss_recent_forced_deaths", "gauge", (), "Kills at the grace period in the last 15 minutes."):
+    Family("restart_loss_recent_forced_deaths", "gauge", (),
+           "Processes killed in the last 15 minutes because their grace period ran out."):
         lambda r, _: _one(r.recent_forced_deaths),
-    Family("restart_loss_recent_forced_busy_deaths", "gauge", (), "Such kills of processes not known to be idle."):
+    Family("restart_loss_recent_forced_busy_deaths", "gauge", (),
+           "Forced deaths of the last 15 minutes, without those of processes known to be idle."):
         lambda r, _: _one(r.recent_forced_deaths - r.recent_idle_forced_deaths if r.recent_forced_deaths else None),
     Family("restart_loss_recent_log_gaps", "gauge", (), "Gaps in the logs of the last 15 minutes."):
         lambda r, _: _one(r.recent_gaps),
     Family("restart_loss_deaths_total", "counter", ("cause",), "Deaths of containers and of workers inside them."):
         _counted("deaths", ((cause,) for cause in get_args(Cause))),
-    Family("restart_loss_runs_total", "counter", ("outcome", "cause"), "Verdicts, once for a run, death and outcome."):
+    Family("restart_loss_runs_total", "counter", ("outcome", "cause"),
+           "Verdicts. A run counts once for each death and outcome."):
         _runs,
     Family("restart_loss_runs_started_total", "counter", (), "Runs that started."):
         lambda r, _: _one(r.run_counts.get(STARTED, None if r.blind else 0)),
@@ -141,7 +148,8 @@ WORKLOAD_METRICS: dict[Family, Callable[[Report, float], Series]] = {
         lambda r, _: _one(r.run_counts.get(FINISHED, None if r.open_runs is None else 0)),
     Family("restart_loss_run_duration_seconds", "histogram", ("le",), "How long finished runs took."):
         _run_durations,
-    Family("restart_loss_not_found_total", "counter", ("explanation",), "Ids that were not found."):
+    Family("restart_loss_not_found_total", "counter", ("explanation",),
+           "Run ids that a caller asked for and that were not found."):
         _counted("not_founds", ((explanation,) for explanation in get_args(Explanation))),
     Family("restart_loss_rollouts_total", "counter", (), "Rollouts."):
         _counted("rollouts", [()]),
@@ -157,36 +165,40 @@ WORKLOAD_METRICS: dict[Family, Callable[[Report, float], Series]] = {
         lambda r, _: _one(r.open_runs),
     Family("restart_loss_runs_at_risk", "gauge", (), "Open runs with no durable checkpoint."):
         lambda r, _: _one(r.runs_at_risk),
-    Family("restart_loss_checkpoint_lag_steps", "gauge", (), "Steps since the checkpoint of the run furthest behind."):
+    Family("restart_loss_checkpoint_lag_steps", "gauge", (),
+           "Most steps that an open run has taken since its last checkpoint."):
         lambda r, _: _one(r.lag_steps),
     Family("restart_loss_step_interval_seconds", "gauge", (), "The checkpoint lag that a healthy run stays below."):
         lambda r, _: _one(r.step_interval),
-    Family("restart_loss_durability", "gauge", ("level",), "1 for the workload's level of durability."):
+    Family("restart_loss_durability", "gauge", ("level",), "1, with how well the workload saves its runs as a label."):
         lambda r, _: (((r.durability.level,), 1),) if r.durability else (),
-    Family("restart_loss_risk", "gauge", ("risk",), "1 for the risk that the audit gives the workload."):
+    Family("restart_loss_risk", "gauge", ("risk",), "1, with the audit's rating of the workload as a label."):
         lambda r, _: (((r.audit.risk if r.audit else "unknown",), 1),),
-    Family("restart_loss_blind", "gauge", ("reason",), "1 when no evidence of runs arrives: 0 lost says nothing."):
+    Family("restart_loss_blind", "gauge", ("reason",),
+           "1 when the workload's runs cannot be seen, so a loss would go unnoticed."):
         lambda r, _: (((r.blind.reason,), 1),) if r.blind else ((("",), 0),),
     Family("restart_loss_processes", "gauge", (), "Running instances of the workload's main containers."):
         lambda r, _: _one(r.processes),
 }
 
 ALERT_METRICS: dict[Family, Callable[[Report, Health], Series]] = {
-    Family("restart_loss_workload_info", "gauge", (), "1, with the labels that workload_labels lists."):
+    Family("restart_loss_workload_info", "gauge", (),
+           "1, with the Kubernetes labels that the setting workload_labels lists."):
         _workload_info,
     Family("restart_loss_loss_info", "gauge", ("loss", "cause", "revision", "notify", "incident_url", "command"),
-           "1 for each recent loss, with what its alert says."):
+           "1 for each recent loss, with the details for its alert as labels."):
         _loss_info,
-    Family("restart_loss_workload_links", "gauge", ("incident_url", "command"), "1, with where to see its runs."):
+    Family("restart_loss_workload_links", "gauge", ("incident_url", "command"),
+           "1, with a link and a command that show the workload's runs."):
         _workload_links,
 }
 
 EXPORTER_METRICS: dict[Family, Callable[[Health, float], Series]] = {
     Family("restart_loss_source_up", "gauge", ("source", "name", "required"), "1 while a source can be read."):
         lambda health, _: _sources(health),
-    Family("restart_loss_dropped_total", "counter", ("reason",), "Input that was refused or shed."):
+    Family("restart_loss_dropped_total", "counter", ("reason",), "Input that was dropped, such as unreadable lines."):
         lambda health, _: [((reason,), count) for reason, count in list(health.dropped.items())],
-    Family("restart_loss_recent_drops", "gauge", ("reason",), "Input refused or shed in the last 15 minutes."):
+    Family("restart_loss_recent_drops", "gauge", ("reason",), "Input that was dropped in the last 15 minutes."):
         lambda health, now: [((reason,), count) for reason, count in health.recently_dropped(now).items()],
     Family("restart_loss_last_judged_timestamp_seconds", "gauge", (), "When the evidence was last judged."):
         lambda health, _: _one(health.now or None),

@@ -87,6 +87,7 @@ def test_the_command_and_doctor_show_the_jobs_in_flight(stack, program):
         ("7", "open", "export"),
     }
     assert "private" not in json.dumps(shown)
+    assert subprocess.check_output(command[:-1], text=True).count("open (held by a worker)") == 2
     ok, *warnings = check_store("jobs", StoreSettings(url=server.reader_url()), None)
     assert "read as bullmq+celery, with 2 recent runs" in str(ok)
     assert ["-l INFO" in str(warnings[0]), "`preset`" in str(warnings[1])] == [True, True]

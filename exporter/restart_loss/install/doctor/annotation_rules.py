@@ -48,7 +48,7 @@ def mistakes(annotations: Mapping[str, str], containers: Collection[str]) -> Ite
             continue
         if not key.startswith(PREFIX) or found[1] not in NAMES:
             close = get_close_matches(found[1].lower(), NAMES, n=1)
-            fix = f"did you mean {PREFIX}{close[0]}?" if close else "remove it; docs/settings.md lists them all"
+            fix = f"did you mean {PREFIX}{close[0]}?" if close else "remove it, or look its name up in docs/settings.md"
             yield f"{key[:100]} is not known, and is ignored: {fix}"
         elif problem := _fix_for_value(found[1], text.strip(), containers):
             yield f"{key}: {text[:100]!r} {problem}"
@@ -70,7 +70,7 @@ def _fix_for_value(name: str, text: str, containers: Collection[str]) -> str | N
     if name == "ignore" and text not in ("true", "false") and containers:
         unknown = [each for each in map(str.strip, text.split(",")) if each and each not in containers]
         choice = ", ".join(sorted(containers))
-        return f'names no container {unknown[0][:70]}: write "true", or some of {choice}' if unknown else None
+        return f'names no container {unknown[0][:70]}: write "true", or choose from {choice}' if unknown else None
     if name == "alert" and runs_to_page(text) is None:
         return 'is ignored, so every loss pages: write page, ticket, or the number of runs from which to page, as "5"'
     if name == "learn" and text.lower() not in ("true", "on", "yes", "false", "off", "no"):

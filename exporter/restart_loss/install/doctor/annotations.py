@@ -10,6 +10,7 @@ from restart_loss.config import Settings
 from restart_loss.evidence import Workload
 from restart_loss.install.doctor.annotation_rules import misplaced, mistakes
 from restart_loss.install.doctor.check_result import CheckResult
+from restart_loss.install.doctor.visibility import BLIND
 from restart_loss.kube.client import PODS, Api, ApiError, Resource
 from restart_loss.sources.kubernetes.state.objects import ApiFields, Metadata, PodSpec
 from restart_loss.sources.kubernetes.state.own_metadata import INTERMEDIATE_KINDS, PREFIX, WORKLOAD_KINDS, ours
@@ -78,7 +79,7 @@ def check_annotations(
     bad_routes = {result.subject for result in results if f"{PREFIX}route" in result.text}
     for result in evidence:
         if result.check == "evidence" and result.subject in bad_routes and f"{PREFIX}routes" in result.text:
-            yield result._replace(text="deaths, but no runs. Mend its annotation of routes, as said above.")
+            yield result._replace(text=f"{BLIND} Fix its routes annotation, as described above.")
         else:
             yield result
 

@@ -13,8 +13,8 @@ _RULES = Resource("prometheusrules", "monitoring.coreos.com/v1")
 # The chart sets this, since the exporter may not read the rules.
 _CHARTS_LINKS = "ALERT_LINKS"
 _PLACEHOLDERS = {
-    '"docs/runbooks': "`runbook_url` is a relative path: set the chart's monitoring.runbookUrl",
-    '"http://localhost:3000': "`dashboard_url` leads to localhost: set the chart's monitoring.grafanaUrl",
+    '"docs/runbooks': "`runbook_url` on alerts is a relative path: set the chart's monitoring.runbookUrl",
+    '"http://localhost:3000': "`dashboard_url` on alerts leads to localhost: set the chart's monitoring.grafanaUrl",
 }
 
 
@@ -22,12 +22,12 @@ def check_links(api: Api | None, settings: Settings) -> Iterator[CheckResult]:
     if settings.external_url:
         yield CheckResult("ok", "links", "", f"alerts lead to the incident page at {settings.external_url}")
     else:
-        text = "`incident_url` is still a placeholder, which needs a port-forward: set external_url"
+        text = "`incident_url` on alerts leads to localhost, so it works only with a port-forward: set external_url"
         yield CheckResult("warning", "links", "", text)
     links = os.environ.get(_CHARTS_LINKS) or (_links_in_rules(api, settings) if api else "")
     for sign, text in _PLACEHOLDERS.items():
         if sign in links:
-            yield CheckResult("warning", "links", "", f"a placeholder is left. {text}, or see docs/alerts.md#links")
+            yield CheckResult("warning", "links", "", f"{text}, or see docs/alerts.md")
 
 
 def _links_in_rules(api: Api, settings: Settings) -> str:

@@ -11,8 +11,8 @@ from restart_loss.sources.logs.formats.declared.collector_filter import clause
 from restart_loss.sources.logs.formats.declared.examples import failed_examples
 
 _IF_NEVER = {
-    "format": "compare the lines that have `recognises` with the log",
-    "pattern": "compare it with the log, whose lines are searched without their timestamps and colours",
+    "format": "check that the log has one of the lines marked `recognises`",
+    "pattern": "compare it with the log. Timestamps from the kubelet and colours are removed before matching",
 }
 
 

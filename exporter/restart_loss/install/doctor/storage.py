@@ -35,7 +35,7 @@ def _state(url: URL) -> str:
     if url.get_backend_name() == "sqlite" and not (path := Path(url.database or "").absolute()).exists():
         folder = next(parent for parent in path.parents if parent.exists())
         if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
-            raise UserError(f"nothing can be made in {folder}: give --ledger a path on a volume that can be written")
+            raise UserError(f"no file can be created in {folder}: give --ledger a path on a writable volume")
         return "it can be created"
     engine = database.open_engine(url)
     try:

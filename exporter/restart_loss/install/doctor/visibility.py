@@ -20,6 +20,7 @@ from restart_loss.outputs.models import Watched, WatchedWorkload
 from restart_loss.sources.logs.parsing.unread_reasons import EXPLANATIONS
 
 LONGEST_WATCH = 30.0
+BLIND = "blind: its deaths are seen, but not its runs."
 
 
 def ask_exporter(settings: Settings) -> Watched:
@@ -39,7 +40,7 @@ def ask_exporter(settings: Settings) -> Watched:
             log_matches=view.get("log_matches", []),
         )
     except (urllib3.exceptions.HTTPError, ValueError, KeyError, TypeError):
-        fix = "check the address and the exporter's log, or give --namespace to look without it"
+        fix = "check the address and the exporter's log, or give --namespace to read the cluster directly"
         raise UserError(f"no exporter answers at {address}: {fix}") from None
 
 
@@ -99,15 +100,15 @@ def check_visibility(view: Watched) -> Iterator[CheckResult]:
         yield CheckResult("warning" if may_pass else "fault", "source", subject, source["problem"])
     if not view["watching"]:
         yield CheckResult(
-            "warning", "evidence", "", "not all pods and logs have been read yet: try again, or watch fewer"
+            "warning", "evidence", "", "not all pods and logs have been read yet: try again, or watch fewer namespaces"
         )
     elif not view["workloads"]:
         yield CheckResult("warning", "evidence", "", "no workload is watched: check the namespace and the selector")
     for workload, seen in zip(workloads_of(view), view["workloads"], strict=True):
         if seen["blind"] and seen["blind"]["reason"] == NO_WORK:
-            yield CheckResult("ok", "evidence", str(workload), f"deaths only. {seen['blind']['fix']}")
+            yield CheckResult("ok", "evidence", str(workload), f"only its deaths are seen. {seen['blind']['fix']}")
         elif seen["blind"]:
-            yield CheckResult("warning", "evidence", str(workload), f"deaths, but no runs. {seen['blind']['fix']}")
+            yield CheckResult("warning", "evidence", str(workload), f"{BLIND} {seen['blind']['fix']}")
         else:
             yield CheckResult("ok", "evidence", str(workload), _evidence_summary(seen))
         # An exporter of another release may give no reasons, or ones that are not known here.
@@ -122,8 +123,8 @@ def check_visibility(view: Watched) -> Iterator[CheckResult]:
 
 def _evidence_summary(seen: WatchedWorkload) -> str:
     if seen["open_runs"] is None:
-        return "run ids in requests, so a loss shows once a caller asks for it. Event lines would show it unasked."
+        return "run ids in requests are seen, so a loss shows once a caller asks for the run. Event lines would show it without a caller."
     words = "starts, ends and checkpoints" if seen["checkpoint_lag"] is not None else "starts and ends"
     durability = seen["durability"]
     advice = f" Durability is `{durability['level']}`. {durability['next_step']}" if durability else ""
-    return f"{words} of runs ({seen['open_runs']} open).{advice}"
+    return f"{words} of runs are seen ({seen['open_runs']} open).{advice}"

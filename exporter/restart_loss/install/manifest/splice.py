@@ -81,7 +81,9 @@ class Splices:
             at = self._line_end(children[index - 1].end) if index else self._above_comments(children[0])
             *_, last = children[index - 1].walk()
             if self._is_end_without_newline(at) and self.text.startswith(("|", ">"), last.start):
-                raise UserError(f"line {last.line}: a line after this text would change it: end the file with a break")
+                raise UserError(
+                    f"line {last.line}: a line added after this text would change it: end the file with a newline"
+                )
             self._insert_lines(at, list(block(new, style, self._margin(collection))))
             return
         gap = self._gap(collection)

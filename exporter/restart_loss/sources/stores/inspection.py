@@ -38,6 +38,7 @@ def _shown(run: Run) -> dict[str, Any]:
     return {
         "id": run.id,
         "state": run.state,
+        "held_by_worker": run.state == "open" and any(moment.kind in ("held", "released") for moment in run.turn),
         "started_at": first.at if first and first.dated and first.kind != "held" else None,
         "last_checkpoint_at": run.last_time("checkpoint"),
         "step": latest("step"),

@@ -23,15 +23,15 @@ EXPLANATIONS: dict[str, str] = {
     "broken": "its fields break off or are mixed with other output. Print each event as one line of JSON.",
     "cut": "it was cut short. Print less on the line, or raise `logs.max_line_bytes`.",
     "unknown_event": "it names no known event. Use one from docs/event-lines.md, such as `started` or `finished`.",
-    "no_id": "its run id is missing or empty. Give it in `run`.",
+    "no_id": "its run id is missing or empty. Put the id in the field `run`.",
     "long_id": "its run id has more than 256 characters. Print a shorter one.",
     "bad_id": "its run id has a character that cannot be printed. Encode the id.",
     "bad_timestamp": "it came with no valid timestamp. Check the container runtime or the collector.",
     "long_prefix": "more than 300 characters of other text come before the event. Print it on a line of its own.",
     "callers_text": (
-        "it is where a server repeats a caller's text, such as a path, a header, a body or a quoted value. "
+        "it looks like text from a caller, because it is inside a path, a header, a body or a quoted value. "
         "If the event is your own, print it on a line of its own."
     ),
     "source_code": "it looks like source code in a traceback. If the event is your own, print it on a line of its own.",
-    "mention": "`restart_loss` is not a field's name there. If it is meant as an event, see docs/event-lines.md.",
+    "mention": "it mentions `restart_loss`, but not as a field. If it is meant as an event, see docs/event-lines.md.",
 }
