@@ -6,7 +6,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from benchmarks.simulator.incident import simulate
-from benchmarks.simulator.report import render, render_mistakes, targets
+from benchmarks.simulator.report import render, render_details, render_mistakes, targets
 from benchmarks.simulator.trial import try_incident, try_incidents
 
 
@@ -30,6 +30,7 @@ def main(arguments: list[str] | None = None) -> int:
         return 0
     score = try_incidents(options.seed, options.incidents, options.processes)
     print(f"## Results\n\n{score.incidents:,} incidents, seed {options.seed}.\n\n{render(score)}")
+    print(f"\n## Details\n\n{render_details(score)}")
     print(f"\n## Mistakes\n\n{render_mistakes(score)}")
     return 0 if all(met for *_, met in targets(score)) else 1
 

@@ -103,7 +103,7 @@ class App:
         assert [(run["id"], run["outcome"], run["certainty"]) for run in verdicts] == [("job_lost", "lost", certainty)]
 
     def records(self):
-        """The text of each handover record, read as docs/placements.md says."""
+        """The text of each handover record, read as docs/stored-formats.md says."""
         (secret,) = self.namespace.get("secrets")["items"]
         data = secret.get("data", {})
         return [gzip.decompress(base64.b64decode(value)).decode() for value in data.values()]

@@ -16,7 +16,7 @@ from tests.logs.reading import Reading, events_of
 from tests.programs import ROOT
 
 DOCUMENTED = (ROOT / "docs/log-formats.md").read_text().split("```yaml\n")[1].split("```")[0]
-EXPORTS = ["exporter 2.1 is ready", "INFO export e1 began", '{"event": "export done", "export": {"id": "e1"}}']
+JOB_LINES = ["worker ready", "INFO Processing job e1", '{"message": "Job e1 done"}']
 
 
 def one_line(**line):
@@ -100,10 +100,10 @@ def test_a_template_does_not_backtrack(template):
 
 @pytest.mark.parametrize("saved", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
 def test_the_documented_format_works_from_a_file(tmp_path, saved):
-    (path := tmp_path / "exports.yaml").write_bytes(saved(DOCUMENTED))
-    reading = Reading(formats=[str(path)]).log(*EXPORTS)
+    (path := tmp_path / "worker.yaml").write_bytes(saved(DOCUMENTED))
+    reading = Reading(formats=[str(path)]).log(*JOB_LINES)
     assert reading.events() == ["started e1", "finished e1"]
-    assert reading.reader.matches.counts == {("format", "exporter"): 3}
+    assert reading.reader.matches.counts == {("format", "my-worker"): 3}
     assert [result.status for result in check_format_files(LogSettings(formats=[str(path)]))] == ["ok"]
 
 

@@ -1,13 +1,15 @@
 """The scoring, given answers whose worth is known."""
 
+import re
 from dataclasses import replace
 
 import pytest
 
 from benchmarks.simulator import truth
 from benchmarks.simulator.incident import simulate
-from benchmarks.simulator.report import render_mistakes, targets
+from benchmarks.simulator.report import render, render_details, render_mistakes, targets
 from benchmarks.simulator.scoring import Score, Scorer
+from tests.programs import ROOT
 
 WORLDS = [simulate(1, index)[0] for index in range(150)]
 
@@ -74,6 +76,16 @@ def test_one_kind_of_evidence_cannot_carry_another():
         "Falsely `confirmed` where the evidence can tell",
     ]
     assert "| False `confirmed` | no such run was ever issued | 1 |" in render_mistakes(score)
+    pages = score.total("page", "polled", "reported")
+    assert re.search(rf"ids polled \| {pages} \(1\) \| [\d.]+% \| 99.0%, \*\*missed\*\* \|", render(score))
+
+
+def test_the_manual_has_the_tables_that_are_printed():
+    page = (ROOT / "docs/accuracy.md").read_text()
+    tables = re.findall(r"(### .*\n)\n(.*\n)", render(Score()))
+    assert len(tables) == 7
+    for title, header in tables:
+        assert header in page.partition(title)[2].partition("\n#")[0], title
 
 
 def test_a_loss_reported_twice_is_right_once():
@@ -91,6 +103,7 @@ def test_a_wrong_cause_counts_against_both_causes():
     assert drains > 0
     assert score.total("cause", "drain", "right") == 0
     assert score.total("cause", "deleted", "reported") - score.total("cause", "deleted", "right") == drains
+    assert f"| `drain` | {drains} | 0 | - | 0.00% |" in render_details(score)
 
 
 def test_an_end_is_excused_only_when_no_line_showed_it():
@@ -145,7 +158,7 @@ def test_a_page_after_six_minutes_misses_its_target():
         for run in answer["runs"]:
             run["judged_at"] += 2000
 
-    assert missed_targets(score_of(spoil)) == ["Open runs paged within 6 minutes of the successor"]
+    assert missed_targets(score_of(spoil)) == ["Open runs paged within 6 minutes of the replacement"]
 
 
 @pytest.mark.parametrize(("said", "wrong"), [("survived", False), ("resumed", True)])
