@@ -61,7 +61,7 @@ def test_dress_changes_nothing(run, query, agent, colour):
 @pytest.mark.parametrize("name", NAMES)
 def test_where_batches_end_changes_nothing(name, busy_bytes, monkeypatch):
     monkeypatch.setattr(prefilter, "BUSY_BYTES", busy_bytes)
-    monkeypatch.setattr(prefilter, "_LARGE_BUFFER", 300)
+    prefilter.search_for.cache_clear()
     for life in capture(name)["lives"]:
         lines = [stamped(START + index // 3 / 1000, line) for index, line in enumerate(life["log"].splitlines())]
         whole, single = Reading(learn=False).raw(b"".join(lines)), Reading(learn=False)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator
 from typing import Any, TypeVar, cast
 
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from restart_loss.evidence import Death, Evidence, Fact, Gap, Process, RunEvent, Suspicion, Verdict, Workload
 from restart_loss.judge.thinning import MAX_EVENTS_PER_RUN, thin
@@ -109,6 +109,9 @@ class EvidenceIndex:
             self.runs[run] = [event]
         elif event.at > events[-1].at and kind != "alive" and kind != "not_found":
             events.append(event)
+        elif kind == "alive" and _extend_last(events, event):
+            self._changed_at[RunEvent] = self.changes = self.changes + 1
+            return True
         elif not _merge_into(events, event):
             return False
         self._changed_at[RunEvent] = self.changes = self.changes + 1
@@ -236,6 +239,25 @@ class EvidenceIndex:
             if known is not None or run in self.children:
                 self._roots.clear()
             self.children.setdefault(parent, set()).add(run)
+
+
+def _extend_last(events: list[RunEvent], answer: RunEvent) -> bool:
+    """A short cut to what `_merge_into` does with the commonest event: a later poll, answered as the last one was."""
+    for index in range(len(events) - 1, -1, -1):
+        known = events[index]
+        if known.kind == "alive":
+            last = known.until or known.at
+            is_alike = known.process == answer.process and known.source == answer.source
+            if not (is_alike and known.worker == answer.worker and known.about is answer.about and answer.at > last):
+                return False
+            if known.step != answer.step or known.tokens != answer.tokens:
+                return False
+            if answer.until:
+                events[index] = replace(known, until=answer.until, previous=answer.previous or answer.at)
+            else:
+                events[index] = replace(known, until=answer.at, previous=known.until)
+            return True
+    return False
 
 
 def _merge_into(events: list[RunEvent], event: RunEvent) -> bool:

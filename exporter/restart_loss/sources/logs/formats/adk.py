@@ -19,7 +19,7 @@ _MESSAGES = re.compile(
 class AdkFormat(Format):
     name = "ADK"
     triggers = (b"ession",)
-    paths = (rb"run(?:_sse)?(?![\w/-])", rb"Kubernetes runtime")
+    paths = (b"/run", b"/Kubernetes runtime")
 
     def __init__(self, sink: EvidenceSink) -> None:
         super().__init__(sink)

@@ -12,11 +12,11 @@ class Format:
 
     # Under this name `doctor` counts the lines that gave evidence.
     name: ClassVar[str] = ""
-    # Text that selects a line and activates the format. Each costs a search of every buffer, so keep them few.
+    # Text that selects a line and activates the format. Other programs should rarely print it.
     triggers: ClassVar[tuple[bytes, ...]] = ()
     # More text that selects a line, searched for only once the format is active.
     needles: ClassVar[tuple[bytes, ...]] = ()
-    # Expressions for what follows a slash in the lines that it wants. They join the one search for routes.
+    # Text that selects the lines of the requests that it wants, whether or not it is active.
     paths: ClassVar[tuple[bytes, ...]] = ()
     # The name of the `SavedState` in which it keeps its state, if it does.
     saved_state: ClassVar[str] = ""

@@ -8,7 +8,7 @@ _AGENT_CARDS = ("/.well-known/agent-card.json", "/.well-known/agent.json")
 
 
 class JsonRpc(Format):
-    paths = (rb" (?<=POST / )", rb"(?:a2a|rpc|jsonrpc)(?![\w-])", rb"\.well-known/agent")
+    paths = (b"POST / ", b"/a2a", b"/rpc", b"/jsonrpc", b"/.well-known/agent")
 
     def answered(self, request: HttpRequest, path: str, at: float) -> None:
         if request.status != 200:

@@ -34,7 +34,7 @@ _ORDINARY = RunDetails(ordinary_end=True)
 class Mcp(Format):
     name = "MCP"
     triggers = (b"ession",)
-    paths = (rb"mcp(?![\w-])", rb"messages/?\?session")
+    paths = (b"/mcp", b"/messages?session", b"/messages/?session")
 
     def __init__(self, sink: EvidenceSink) -> None:
         super().__init__(sink)

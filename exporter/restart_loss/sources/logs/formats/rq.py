@@ -30,8 +30,8 @@ _PREVENTION = "Enqueue the job with `retry=Retry(max=1)`, so that RQ runs it aga
 
 class Rq(Format):
     name = "RQ"
-    triggers = (b"orker", b"Job OK (")
-    needles = (b"*** Listening on ", b"JobRegistry", b"exception raised", b")\n", b")\r", b')"')
+    triggers = (b"Worker ", b"rq:worker:", b"rq.worker", b"*** Listening on ", b"Job OK (")
+    needles = (b"JobRegistry", b"exception raised", b")\n", b")\r", b')"')
 
     def __init__(self, sink: EvidenceSink) -> None:
         super().__init__(sink)

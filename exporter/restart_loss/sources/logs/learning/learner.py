@@ -133,12 +133,10 @@ class Learner:
             study.seen.narrow(MAX_FOLLOWED if can_follow else 0)
         study.seen.note_skipped(self._shared.now)
         stream.counted = CountedLines()
-        starts: set[int] = set()
-        for key in study.seen.followed:
-            prefilter.mark(data, key.rpartition("/")[2].encode(), starts)
+        followed = frozenset(key.rpartition("/")[2].encode() for key in study.seen.followed)
+        starts = prefilter.search_for(followed).lines_in(data)
         self._spend(study, len(starts) + cost * len(study.seen.followed) / MAX_FOLLOWED)
-        for needle in stream.needles():
-            prefilter.mark(data, needle, starts)
+        starts |= prefilter.search_for(frozenset(stream.needles())).lines_in(data)
         for start in sorted(starts):
             stream.read_line(data[start : data.find(b"\n", start)], observing=False)
         if study.seen.added:

@@ -2,8 +2,9 @@
 
 import re
 
-# What buffers are searched for. The other spellings are rare, and join the one search for rare words.
-NEEDLE = b"estart_loss"
+# What buffers are searched for. The other spellings are rare.
+WORD = "estart_loss"
+NEEDLE = WORD.encode()
 RARE_NEEDLES = (b"ESTART_LOSS", b"estartLoss", b"estart_Loss")
 
 # A whole word, so no metric's name, no `restart_loss_sdk` and no part of a module's name or a file's path.
@@ -23,6 +24,11 @@ _BEGINNINGS = "|".join("restart_loss"[:length] for length in range(1, 12))
 _UNFINISHED = re.compile(
     rf"""(?i)(?:(?<=\{{)["']|\\?["'](?=rest)|(?<!\w)(?=restart_))(?:{_BEGINNINGS})\r?\n\Z""".encode()
 )
+
+
+def is_in(data: bytes) -> bool:
+    """Whether it may be there, in any spelling."""
+    return any(needle in data for needle in (NEEDLE, *RARE_NEEDLES))
 
 
 def sign_of_marker(data: bytes, start: int, end: int) -> bytes:

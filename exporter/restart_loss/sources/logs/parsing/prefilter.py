@@ -1,62 +1,61 @@
 """Finds the lines worth reading by searching whole buffers, so that Python never touches the others."""
 
-import re
 from collections.abc import Iterable
-from typing import Any
+from functools import lru_cache
+
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from restart_loss.sources.logs.parsing.marker import cut_line
 
 # Slack over the line limit, so that a line that the follower has already cut is not counted again.
 _STAMP_ROOM = 64
-BUSY_BYTES = 2 * 2**20
-_LARGE_BUFFER = 4096
+BUSY_BYTES = 64 * 1024
+# For words that begin with three bytes or fewer, the library picks a search that is ten times slower on logs.
+_FILLERS = [bytes([byte]) * 4 for byte in range(0xF8, 0xFC)]  # UTF-8 has no such bytes.
 
 
-class RareWords:
-    """Finds rare words. RE2 rules out a buffer in one pass, but costs memory, so only a busy reader loads it."""
+class Words:
+    """Searches for many words in one pass. Preparing that has a cost, so it waits until there is much to search."""
 
     def __init__(self, words: Iterable[bytes]) -> None:
-        self._words = tuple(set(words))
+        self._words = [word for word in words if word]
         self._searched = 0
-        self._any: Any = None
+        self._automaton: BytesAhoCorasick | None = None
+
+    def lines_in(self, data: bytes, position: int = 0) -> set[int]:
+        """The offset of each line that holds one of them at or after `position`."""
+        find, rfind = data.find, data.rfind
+        if automaton := self._automaton or self._prepare(data):
+            found = automaton.find_matches_as_indexes(data)
+            return {rfind(b"\n", 0, at) + 1 for _, at, end in found if end > position}
+        starts = set()
+        for word in self._words:
+            at = find(word, position)
+            while at >= 0:
+                starts.add(rfind(b"\n", 0, at) + 1)
+                at = find(word, find(b"\n", at) + 1 or len(data))
+        return starts
 
     def first_in(self, data: bytes) -> dict[bytes, int]:
+        """Where each one first occurs. It is meant for words that most buffers lack."""
         start = 0
-        if len(data) >= _LARGE_BUFFER:
-            self._searched += len(data)
-            if self._searched > BUSY_BYTES:
-                if (found := (self._any or self._compile()).search(data)) is None:
-                    return {}
-                start = found.start()
+        if automaton := self._automaton or self._prepare(data):
+            if not (found := automaton.find_matches_as_indexes(data)):
+                return {}
+            start = found[0][1]
         return {word: position for word in self._words if (position := data.find(word, start)) >= 0}
 
-    def _compile(self) -> Any:
-        import re2
-
-        options = re2.Options()
-        options.encoding = re2.Options.Encoding.LATIN1
-        self._any = re2.compile(b"|".join(map(re2.escape, self._words)), options)
-        return self._any
+    def _prepare(self, data: bytes) -> BytesAhoCorasick | None:
+        self._searched += len(data)
+        if self._searched > BUSY_BYTES and self._words:
+            self._automaton = BytesAhoCorasick(self._words + _FILLERS, MatchKind.LeftmostFirst)
+        return self._automaton
 
 
-def path_search(words: Iterable[str], extra: Iterable[bytes]) -> re.Pattern[bytes]:
-    """One search for every route. It is fast because all of its branches begin with the same byte."""
-    routes = b"|".join(re.escape(word.encode()) for word in sorted(words))
-    return re.compile(rb"/(?:(?:%s)(?![\w-])|%s).*+" % (routes, b"|".join(extra)))
-
-
-def mark_paths(data: bytes, search: re.Pattern[bytes], starts: set[int]) -> None:
-    rfind = data.rfind
-    starts.update([rfind(b"\n", 0, found.start()) + 1 for found in search.finditer(data)])
-
-
-def mark(data: bytes, needle: bytes, starts: set[int], position: int = 0) -> None:
-    """Adds the offset of each line that holds the needle."""
-    find, rfind, add = data.find, data.rfind, starts.add
-    while (position := find(needle, position)) >= 0:
-        add(rfind(b"\n", 0, position) + 1)
-        if (position := find(b"\n", position) + 1) == 0:
-            return
+@lru_cache(maxsize=32)
+def search_for(words: frozenset[bytes]) -> Words:
+    """The streams of one program look for the same words, and so share one search."""
+    return Words(words)
 
 
 def cut_long_lines(data: bytes, limit: int) -> tuple[bytes, int]:

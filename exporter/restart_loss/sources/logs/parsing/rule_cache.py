@@ -14,7 +14,6 @@ from restart_loss.sources.logs.formats.declared.catalogue import users_format, w
 from restart_loss.sources.logs.formats.declared.line_format import LineFormat
 from restart_loss.sources.logs.http.routes import Route, Routes
 from restart_loss.sources.logs.parsing.match_counts import MatchCounts
-from restart_loss.sources.logs.parsing.prefilter import path_search
 from restart_loss.sources.logs.parsing.user_patterns import Pattern, Patterns
 from restart_loss.sources.pod_index import Pod
 from restart_loss.sources.reader import Drop
@@ -24,6 +23,7 @@ log = logging.getLogger(__name__)
 ROUTES_ANNOTATION = "restart-loss/routes"
 PATTERNS_ANNOTATION = "restart-loss/patterns"
 MAX_RULES = 50
+MAX_TARGETS = 8192
 MAX_ANNOTATION_LENGTH = 16_384
 
 T = TypeVar("T")
@@ -33,8 +33,10 @@ class Rules:
     def __init__(self, routes: Sequence[Route], patterns: Sequence[Pattern], formats: Sequence[LineFormat]) -> None:
         self.formats = formats
         self.routes = Routes(routes)
-        self.target = lru_cache(maxsize=2048)(self.routes.target)  # A run is polled many times.
-        self.paths = path_search(self.routes.words, [path for kind in FORMATS for path in kind.paths])
+        self.target = lru_cache(maxsize=MAX_TARGETS)(self.routes.target)  # A run is polled many times.
+        # Every request that is read holds one of these.
+        words = {f"/{word}".encode() for word in self.routes.words}
+        self.paths = frozenset(words.union(*(kind.paths for kind in FORMATS)))
         self.patterns = Patterns(patterns) if patterns else None
 
 

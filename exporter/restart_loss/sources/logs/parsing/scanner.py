@@ -15,14 +15,12 @@ from restart_loss.sources.logs.http import access_structured, access_text
 from restart_loss.sources.logs.http.request import HttpRequest
 from restart_loss.sources.logs.http.responses import read_response
 from restart_loss.sources.logs.http.routes import MAX_PATH, path_of
-from restart_loss.sources.logs.parsing import marker, prefilter
+from restart_loss.sources.logs.parsing import marker
 from restart_loss.sources.logs.parsing.evidence_sink import EvidenceSink
+from restart_loss.sources.logs.parsing.line_selection import LineSelection
 from restart_loss.sources.logs.parsing.rule_cache import Rules
 from restart_loss.sources.logs.parsing.text import COLOUR, Fields, json_fields, logfmt_fields, message_of
 
-_TRIGGERS = prefilter.RareWords(
-    [RichText.trigger, *marker.RARE_NEEDLES, *(trigger for kind in FORMATS for trigger in kind.triggers)]
-)
 _PART_OF_AN_OBJECT = re.compile(rb"^[^ ]*+ [ \t]|[,{](?:\x1b\[[\d;]*m|\s)*$")
 _parse_time = datetime.fromisoformat
 
@@ -38,8 +36,8 @@ class Scanner:
         self._declared = DeclaredFormats(sink, rules.formats)
         self.formats: list[Format] = [*(kind(sink) for kind in FORMATS), self._declared]
         self._request_formats = [each for each in self.formats if type(each).answered is not Format.answered]
-        self._active = [each for each in self.formats if each.active]
         self._rich = RichText()
+        self._selection = LineSelection(self.formats, self._rich)
         self._event_lines = EventLines(sink)
         self._read_proxied = read_proxied
         self._line = b""
@@ -52,14 +50,19 @@ class Scanner:
         find, rich, patterns, sink = data.find, self._rich, self.rules.patterns, self.sink
         event_lines, declared = self._event_lines, self._declared
         event_lines.begin_buffer(data)
-        starts, marked = self._candidates(data)
+        declared.look_for_programs(data)
+        starts = self._selection.lines_in(data, self.rules.paths, declared.wanted)
+        if patterns:
+            patterns.mark(data, starts)
+        has_rare_marker = self._selection.has_rare_marker
         for start in sorted(starts):
             line = data[start : find(b"\n", start)]
+            stamp, _, text = line.decode("utf-8", "replace").partition(" ")
+            is_marked = marker.WORD in text or (has_rare_marker and marker.is_in(line))
             # The same text at the same time is one line, delivered twice, unless it is a part of a longer object.
-            if line == self._line and not (start in marked and _PART_OF_AN_OBJECT.search(line)):
+            if line == self._line and not (is_marked and _PART_OF_AN_OBJECT.search(line)):
                 continue
             self._line = line
-            stamp, _, text = line.decode("utf-8", "replace").partition(" ")
             try:
                 at = _parse_time(stamp).timestamp()
             except (ValueError, OverflowError):
@@ -79,16 +82,16 @@ class Scanner:
                 taken, whole = rich.take(text, at)
                 if whole:
                     self._read_message(*whole, None)
-                if taken and start not in marked:
+                if taken and not is_marked:
                     continue
             if text.startswith(OPENING) and read_plain(sink, text, at):
                 continue
-            if start in marked and (start < event_lines.joined_until or event_lines.read(text, at, data, start)):
+            if is_marked and (start < event_lines.joined_until or event_lines.read(text, at, data, start)):
                 continue
-            if declared.wants_lines and declared.take(text.strip(), at):
+            if declared.wanted and declared.take(text.strip(), at):
                 continue
             self._read(text.strip(), at)
-        if declared.wants_lines:
+        if declared.wanted:
             declared.save()
         event_lines.end_buffer(data)
         if not sink.logs_requests and self.waiting:
@@ -129,34 +132,6 @@ class Scanner:
         self._event_lines.settle(clock)
         self.sink.settle(clock)
 
-    def _candidates(self, data: bytes) -> tuple[set[int], set[int]]:
-        """The offsets of the lines worth reading, and of those among them that may hold the marker."""
-        starts: set[int] = set()
-        marked: set[int] = set()
-        prefilter.mark(data, marker.NEEDLE, marked)
-        prefilter.mark_paths(data, self.rules.paths, starts)
-        first = _TRIGGERS.first_in(data)
-        for trigger, position in first.items():
-            prefilter.mark(data, trigger, marked if trigger in marker.RARE_NEEDLES else starts, position)
-        for each in self.formats:
-            if each.active:
-                since = 0
-            elif first and (positions := [first[trigger] for trigger in each.triggers if trigger in first]):
-                each.active, since = True, min(positions)
-            else:
-                continue
-            for needle in each.needles:
-                prefilter.mark(data, needle, starts, since)
-        self._active = [each for each in self.formats if each.active]
-        self._rich.active |= RichText.trigger in first
-        if self._rich.active:
-            prefilter.mark(data, RichText.needle, starts)
-        self._declared.mark(data, starts)
-        if self.rules.patterns:
-            self.rules.patterns.mark(data, starts)
-        starts |= marked
-        return starts, marked
-
     def _read_undated(self, text: str) -> None:
         # It was printed after the line before it, and that is all that a verdict needs to know.
         at = nextafter(self.latest, inf) if self.latest > -inf else self.sink.shared.now
@@ -191,7 +166,7 @@ class Scanner:
                 self._read_request(request, at)
                 return
         shared = self.sink.shared
-        for each in self._active:
+        for each in self._selection.active:
             before = len(shared.out)
             each.read(message, fields or {}, at)
             if each.name and len(shared.out) > before:

@@ -18,9 +18,9 @@ def failed_examples(line_format: LineFormat) -> Iterator[str]:
     process = ProcessState(Workload("", "", ""), "", "", "", "")
     stream = DeclaredFormats(EvidenceSink(shared, process, LOG), [line_format])
     for number, example in enumerate(line_format.definition.examples, 1):
-        starts: set[int] = set()
-        stream.mark(f"{example.line}\n".encode(errors="replace"), starts)
-        if starts:
+        data = f"{example.line}\n".encode(errors="replace")
+        stream.look_for_programs(data)
+        if any(word in data for word in stream.wanted):
             stream.take(COLOUR.sub("", example.line).strip(), _START + number / 1000)
         meaning = ", ".join(
             f"{each.kind} {each.run}" if isinstance(each, RunEvent) else "worker_died"

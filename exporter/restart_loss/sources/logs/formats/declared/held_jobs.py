@@ -219,7 +219,8 @@ class HeldJobs:
         if self._jobs.pop(job.key, None):
             del self._in[job.place][job.key]
             self._ids.pop(job.key, None)
-            self._rule_out(job)
+            if self._losses:
+                self._rule_out(job)
             self.changed = True
 
     def _rule_out(self, job: Job) -> bool:

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from functools import lru_cache
+
+import msgspec
 
 from restart_loss.config.log_formats import FormatDefinition, LineDefinition
 from restart_loss.errors import UserError
@@ -15,12 +17,13 @@ _NEED_A_RUN = ("queued", "started", "running", "finished", "not_found")
 _ENDS = ("failed", "cancelled", "requeued", "abandoned")
 _LEVEL_KEYS = ("level", "levelname", "lvl", "severity", "log.level")
 _LOGGER_KEYS = ("logger", "logger_name", "name", "processName")
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _BRACKETED = re.compile(r"\[[^\[\]]*+\]|\([^()]*+\)")
 _LEVEL_OR_PAIR = re.compile(r"\S*(?:\s?(?:DEBUG|INFO|WARN|ERROR)|=)|\{")
 _PROSE = re.compile(r"(?:^|[\s:])(?!(?:debug|info|warning|error) )[A-Za-z][a-z]++ [a-z]++[ :]")
 
 
-class Found(NamedTuple):
+class Found(msgspec.Struct, gc=False):
     rule: "Rule"
     prefix: str  # What the logger put before the message.
     values: dict[str, str]
@@ -45,11 +48,9 @@ class Rule:
             raise UserError(f"it needs at least {SHORTEST_WORD} characters of fixed text in a row")
 
     def find(self, message: str, fields: Fields) -> Found | None:
-        start, values = 0, dict[str, str]()
-        if self.text:
-            if (found := self.text.find(message)) is None:
-                return None
-            start, values = found
+        if (self.fields and not fields) or (found := self.text.find(message) if self.text else (0, {})) is None:
+            return None
+        start, values = found
         for key, template in self.fields.items():
             if (value := _field(fields, key)) is None or (captured := template.match(value)) is None:
                 return None
@@ -84,6 +85,7 @@ class LineFormat:
             raise UserError("no line has `recognises: true`, so no program would be taken for this one")
         self.triggers = _encoded(word for rule in recognising for word in rule.words)
         self.needles = _encoded(word for rule in self.rules for word in rule.words)
+        self._by_word = [(rule.text.word if rule.text else "", rule) for rule in self.rules]
         events = {line.event for line in definition.lines}
         self.logs_ends = "finished" in events
         self.has_workers = "worker_died" in events
@@ -96,22 +98,32 @@ class LineFormat:
 
     def find(self, message: str, fields: Fields) -> Found | None:
         """The match that begins first wins, since any other lies in its arguments or its result."""
-        possible = [rule for rule in self.rules if rule.text is None or rule.text.word in message]
-        matches = [found for rule in possible if (found := rule.find(message, fields))]
+        matches = [found for word, rule in self._by_word if word in message and (found := rule.find(message, fields))]
         if not matches:
             return None
-        first, *others = sorted(matches, key=lambda found: len(found.prefix))
-        if first.rule.line.event == "running":
-            # Some loggers put the job's id before every line, the framework's own included.
-            first = next((found for found in others if found.values.get("run") == first.values["run"]), first)
-        if not is_logger_prefix(first.prefix) or _PROSE.search(_BRACKETED.sub("|", first.prefix)):
+        first = matches[0]
+        if len(matches) > 1:
+            first, *others = sorted(matches, key=lambda found: len(found.prefix))
+            if first.rule.line.event == "running":
+                # Some loggers put the job's id before every line, the framework's own included.
+                first = next((found for found in others if found.values.get("run") == first.values["run"]), first)
+        origin = first.prefix
+        if not _is_a_loggers(origin.encode(errors="replace").translate(_DIGITS_TO_ZERO)):
             return None
-        if unless := first.rule.line.unless:
+        if fields:
             levels = (str(fields[key]).upper() for key in _LEVEL_KEYS if key in fields)
-            origin = " ".join([first.prefix, *levels, *(str(fields[key]) for key in _LOGGER_KEYS if key in fields)])
-            if any(word in origin for word in unless):
+            origin = " ".join([origin, *levels, *(str(fields[key]) for key in _LOGGER_KEYS if key in fields)])
+        for word in first.rule.line.unless:
+            if word in origin:
                 return None
         return first
+
+
+@lru_cache(maxsize=1024)
+def _is_a_loggers(prefix: bytes) -> bool:
+    """Takes a prefix whose digits are all zero, so that those of one logger are all the same."""
+    text = prefix.decode()
+    return is_logger_prefix(text) and not _PROSE.search(_BRACKETED.sub("|", text))
 
 
 def _field(fields: Fields, key: str) -> str | None:

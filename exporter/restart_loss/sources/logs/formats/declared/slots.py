@@ -106,10 +106,12 @@ class Slots(HeldJobs):
         return job.place != "running" or self.is_draining
 
     def _update(self, at: float) -> None:
-        super()._update(at)
-        if self.stopping_since is not None:
+        if self._losses:
+            super()._update(at)
+        waiting, next_up = self._in["waiting"], self._in["next"]
+        if self.stopping_since is not None or not (waiting or next_up):
             return
-        waiting, next_up, running, unsure = (self._in[place] for place in ("waiting", "next", "running", "unsure"))
+        running, unsure = self._in["running"], self._in["unsure"]
         dead = len(self._losses)  # That many of the jobs are gone, though it is not known which.
         while (line := next_up or waiting) and len(running) + len(unsure) - dead < self._fewest_slots:
             self._move(job := next(iter(line.values())), "running", at)
@@ -124,10 +126,11 @@ class Slots(HeldJobs):
             if job.due is None and not is_retry:
                 self._note_waiting(job.name)
         elif self._slots is None:
-            moment = began_at + _OVERLAP
-            beside = sum(began < moment < ended for began, ended in self._recent) if moment < ended_at else 0
-            earlier = sum(other.place in ("running", "next") for other in self._taken_before(job))
-            self._fewest_slots = max(self._fewest_slots, 1 + beside + earlier if job.due is None else 1)
+            if job.due is None and len(self._recent) + len(self._jobs) > self._fewest_slots:
+                moment = began_at + _OVERLAP
+                beside = sum(began < moment < ended for began, ended in self._recent) if moment < ended_at else 0
+                earlier = sum(other.place in ("running", "next") for other in self._taken_before(job))
+                self._fewest_slots = max(self._fewest_slots, 1 + beside + earlier)
             self._recent.append((began_at, ended_at))
         elif job.due is None and not job.proven and (job.place == "waiting" or began_at < job.free_at - _EARLY_START):
             self._doubt_those_before(job, ended_at)

@@ -32,7 +32,7 @@ class DeclaredFormats(Format):
 
     def __init__(self, sink: EvidenceSink, formats: Sequence[LineFormat]) -> None:
         super().__init__(sink)
-        self.wants_lines = False
+        self.wanted: frozenset[bytes] = frozenset()  # Every line that a format may match holds one of these.
         self._formats = tuple(formats)
         self._logs: dict[str, WorkerLog] = {}  # Of the programs that have been recognised.
         self._candidates: list[LineFormat] = []  # Those, and the ones whose words are in this buffer.
@@ -40,8 +40,8 @@ class DeclaredFormats(Format):
         self._marked_at = inf
         self._read_until = self._restored_until = self._saved_at = -inf
 
-    def mark(self, data: bytes, starts: set[int]) -> None:
-        """Adds the offsets of the lines that a format may match."""
+    def look_for_programs(self, data: bytes) -> None:
+        """Sets `wanted` for this buffer."""
         now = self.sink.shared.now
         self._allowance += len(data) * SAMPLE + max(now - self._marked_at, 0.0) * BYTES_A_SECOND
         self._marked_at = now
@@ -53,10 +53,7 @@ class DeclaredFormats(Format):
             ]
         elif len(self._candidates) > len(self._logs):
             self._candidates = [log.format for log in self._logs.values()]
-        self.wants_lines = bool(self._candidates)
-        for each in self._candidates:
-            for needle in each.needles:
-                prefilter.mark(data, needle, starts)
+        self.wanted = _needles_of(tuple(self._candidates))
 
     def take(self, text: str, at: float) -> bool:
         """Returns whether the line was a format's, and so is of no concern to any other reader."""
@@ -113,14 +110,21 @@ class DeclaredFormats(Format):
 
 
 @lru_cache(maxsize=8)
-def _triggers_of(formats: tuple[LineFormat, ...]) -> prefilter.RareWords:
-    return prefilter.RareWords(trigger for each in formats for trigger in each.triggers)
+def _triggers_of(formats: tuple[LineFormat, ...]) -> prefilter.Words:
+    return prefilter.Words(trigger for each in formats for trigger in each.triggers)
+
+
+@lru_cache(maxsize=64)
+def _needles_of(formats: tuple[LineFormat, ...]) -> frozenset[bytes]:
+    return frozenset(needle for each in formats for needle in each.needles)
 
 
 def _message_and_fields(text: str) -> tuple[str, Fields, bool]:
     if text[:1] == "{" and (fields := json_fields(text)) is not None:
         record = fields.get("record")  # Where loguru puts its fields.
         return message_of(record if isinstance(record, dict) and "message" in record else fields), fields, True
-    fields = logfmt_fields(text) if "=" in text else {}
+    if "=" not in text:
+        return text, {}, False
+    fields = logfmt_fields(text)
     message = message_of(fields) if len(fields) > 1 else ""
     return message or text, fields, bool(message)

@@ -13,6 +13,7 @@ from restart_loss.sources.logs.parsing.text import MAX_PREFIX
 MAX_PLACEHOLDERS = 12
 
 _PLACEHOLDER = re.compile(r"\{(\w*|\.\.\.)\}")
+_BOUNDARY = r"(?<![^\s:\]|])"
 _WORD = r"\S{1,300}"
 _WHOLE_NUMBER = r"\d{1,9}+"
 _NUMBER = r"\d{1,9}+(?:\.\d{1,30}+)?(?:e-\d\d)?"
@@ -59,8 +60,14 @@ class Template:
 
     def find(self, message: str) -> tuple[int, dict[str, str]] | None:
         """Where it begins in the message, behind any prefix, and what it captures."""
-        found = self._behind_prefix.match(message) if self.word in message else None
-        return (found.end(1), found.groupdict()) if found else None
+        if not (opening := self.literals[0]):
+            found = self._behind_prefix.match(message) if self.word in message else None
+            return (found.end(1), found.groupdict()) if found else None
+        start, end = -1, MAX_PREFIX + len(opening)
+        while (start := message.find(opening, start + 1, end)) >= 0:
+            if found := self._at_a_boundary.match(message, start):
+                return start, found.groupdict()
+        return None
 
     def match(self, value: str) -> dict[str, str] | None:
         found = self._whole.match(value)
@@ -71,10 +78,12 @@ class Template:
         return re.compile(self._expression(), re.DOTALL)
 
     @cached_property
+    def _at_a_boundary(self) -> re.Pattern[str]:
+        return re.compile((_BOUNDARY if self.literals[0][0].isalnum() else "") + self._expression(), re.DOTALL)
+
+    @cached_property
     def _behind_prefix(self) -> re.Pattern[str]:
-        first = self.literals[0][:1]
-        boundary = r"(?<![^\s:\]|])" if not first or first.isalnum() else ""
-        return re.compile(rf"(.{{0,{MAX_PREFIX}}}?){boundary}{self._expression()}", re.DOTALL)
+        return re.compile(rf"(.{{0,{MAX_PREFIX}}}?){_BOUNDARY}{self._expression()}", re.DOTALL)
 
     def _expression(self) -> str:
         expression, pairs = re.escape(self.literals[0]), ""
