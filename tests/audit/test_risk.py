@@ -85,7 +85,7 @@ def test_more_grace_is_not_the_fix_for_a_process_that_exits_at_once_or_keeps_tak
 def test_a_drain_is_safe_only_if_results_outlive_the_pod():
     assert [audited(drained(polled=True, shared=shared))["risk"] for shared in (True, False)] == ["safe", "at_risk"]
     assert audited(drained(polled=True))["fix"].startswith("Keep jobs and their results outside the process")
-    assert "not for an out-of-memory kill" in reasons(drained())
+    assert "not in an OOM kill" in reasons(drained())
 
 
 def test_a_not_found_shows_that_callers_come_back():
@@ -158,6 +158,14 @@ def test_a_worker_that_forgets_killed_jobs_is_at_risk_even_if_it_is_silent():
     assert audited(of_framework(worker(5), prevention="Acknowledge late."))["fix"] == "Acknowledge late."
     one = audited(of_framework(service(), blind_fix="Log at INFO."))
     assert (one["risk"], one["fix"]) == ("at_risk", "Log at INFO.")
+
+
+def test_a_worker_that_outlasts_its_grace_period_is_also_told_how_to_get_killed_jobs_back():
+    more_grace = "Set `terminationGracePeriodSeconds: 90`."
+    one = audited(of_framework(worker(), prevention="Acknowledge late."))
+    assert one["fix"] == f"{more_grace} For a job that is killed anyway: Acknowledge late."
+    assert one["needed_grace_seconds"] == 90
+    assert audited(of_framework(worker(), prevention="Acknowledge late.", redelivers_running=True))["fix"] == more_grace
 
 
 def test_without_logs_nothing_is_safe_but_kills_and_shells_still_show():

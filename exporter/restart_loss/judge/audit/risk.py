@@ -88,8 +88,25 @@ def _fix(found: Findings, risk: Risk) -> Fix:
         return Fix(_SAVE if harm and harm.outcomes["lost"] else _RESUME if harm else _TRY_IT)
     if found.results_may_vanish and not found.blind:
         return Fix(_SHARE_SESSIONS if found.sessions else _SHARE)
-    if harm and not any(past.orderly for past in found.harmful_deaths):
-        return Fix(harm.prevention or _SAVE)  # No grace period helps with a sudden death.
+    redelivery = found.behaviour.prevention if found.behaviour and not found.redelivers else ""
+    only_sudden = harm and not any(past.orderly for past in found.harmful_deaths)  # No grace period helps with those.
+    if not only_sudden and (fix := _fix_for_an_orderly_stop(found)):
+        if not redelivery or redelivery in fix.text:
+            return fix
+        return fix._replace(text=f"{fix.text} For a job that is killed anyway: {redelivery}")
+    if harm:
+        return Fix(harm.prevention or redelivery or _SAVE)
+    if found.blind:
+        return Fix(found.blind.fix)
+    if not found.sees_work:
+        return Fix("Log each job's id when it starts and when it ends, so that its work can be followed.")
+    if redelivery:
+        return Fix(redelivery)
+    # A queue's worker may well drain already.
+    return Fix(_TRY_IT if risk == "unknown" or found.drain or found.behaviour else _DRAIN)
+
+
+def _fix_for_an_orderly_stop(found: Findings) -> Fix | None:
     grace = _needed_grace(found)
     if grace and grace > LONGEST_GRACE:
         return Fix(_SAVE)
@@ -97,18 +114,7 @@ def _fix(found: Findings, risk: Risk) -> Fix:
         return Fix(f"{change} Set `terminationGracePeriodSeconds: {grace}` as well." if grace else change, grace)
     if grace:
         return Fix(f"Set `terminationGracePeriodSeconds: {grace}`.", grace)
-    if found.forced_deaths:
-        return Fix(_HANDLE_SIGTERM)
-    if harm:
-        return Fix(harm.prevention or _SAVE)
-    if found.blind:
-        return Fix(found.blind.fix)
-    if not found.sees_work:
-        return Fix("Log each job's id when it starts and when it ends, so that its work can be followed.")
-    if found.behaviour and not found.redelivers and found.behaviour.prevention:
-        return Fix(found.behaviour.prevention)
-    # A queue's worker may well drain already.
-    return Fix(_TRY_IT if risk == "unknown" or found.drain or found.behaviour else _DRAIN)
+    return Fix(_HANDLE_SIGTERM) if found.forced_deaths else None
 
 
 def _needed_for_a_drain(found: Findings) -> str | None:
