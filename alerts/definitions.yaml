@@ -49,7 +49,7 @@ definitions:
             A rollout of {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }}
             {{ with printf "max(sum without (certainty) (last_over_time({__name__=~'restart_loss_recent_lost_runs|restart_loss_recent_runs', outcome=~'lost|', cause='rollout', loss=%q, cluster=%q, namespace=%q, workload=%q, workload_kind=%q}[5m]))) > 0" $labels.loss $labels.cluster $labels.namespace $labels.workload $labels.workload_kind | query -}}
             {{ $runs := first . | value }}destroyed {{ $runs }} {{ if eq $runs 1.0 }}run{{ else }}runs{{ end }}
-            {{- else }}brought a surge of not-found answers{{ end }} in the last 15 minutes.
+            {{- else }}was followed by a surge of not-found answers{{ end }} in the last 15 minutes.
             The next rollout, or a rollback, may do the same.
           runbook_url: docs/runbooks/RestartLossOnDeploy.md
           dashboard_url: http://localhost:3000/d/restart-loss-workload?var-namespace={{ $labels.namespace }}&var-workload={{ $labels.workload }}
@@ -96,13 +96,13 @@ definitions:
         labels:
           severity: warning
         annotations:
-          summary: A restart destroyed work in progress, and the workload's policy is not to page for it.
+          summary: A restart destroyed work in a workload that is set not to page.
           description: >-
             {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }}
             {{ with printf "max(last_over_time(restart_loss_recent_lost_runs{loss=%q, cluster=%q, namespace=%q, workload=%q, workload_kind=%q}[5m]))" $labels.loss $labels.cluster $labels.namespace $labels.workload $labels.workload_kind | query -}}
             {{ $runs := first . | value }}lost {{ $runs }} {{ if eq $runs 1.0 }}run{{ else }}runs{{ end }} to a restart
             {{- else }}had a surge of not-found answers after a rollout{{ end }}.
-            Its annotation restart-loss/alert makes this a ticket.
+            Nobody was paged, because of its restart-loss/alert annotation.
           runbook_url: docs/runbooks/RestartLossTicketed.md
           dashboard_url: http://localhost:3000/d/restart-loss-workload?var-namespace={{ $labels.namespace }}&var-workload={{ $labels.workload }}
 
@@ -120,8 +120,8 @@ definitions:
             {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} left
             {{ $value }} {{ if eq $value 1.0 }}run{{ else }}runs{{ end }} stranded after a restart
             {{- with printf "max by (cause) (max_over_time(restart_loss_recent_runs{outcome='stranded', cluster=%q, namespace=%q, workload=%q, workload_kind=%q}[5m])) > 0" $labels.cluster $labels.namespace $labels.workload $labels.workload_kind | query }}
-            ({{ range $i, $s := sortByLabel "cause" . }}{{ if $i }}, {{ end }}{{ label "cause" $s }}{{ end }}){{ end }}:
-            still recorded as open, with no process at work.
+            ({{ range $i, $s := sortByLabel "cause" . }}{{ if $i }}, {{ end }}{{ label "cause" $s }}{{ end }}){{ end }}.
+            A stranded run is still recorded as open, but no process is working on it.
           runbook_url: docs/runbooks/RestartLossRunsStranded.md
           dashboard_url: http://localhost:3000/d/restart-loss-workload?var-namespace={{ $labels.namespace }}&var-workload={{ $labels.workload }}
 
@@ -170,7 +170,7 @@ definitions:
           description: >-
             {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} had {{ $value }}
             {{ if eq $value 1.0 }}container{{ else }}containers{{ end }} killed at the end of the grace period in the last
-            15 minutes, and nothing shows that it was idle.
+            15 minutes. That may have cut off work in progress.
           runbook_url: docs/runbooks/RestartLossForcedKill.md
           dashboard_url: http://localhost:3000/d/restart-loss-workload?var-namespace={{ $labels.namespace }}&var-workload={{ $labels.workload }}
 
@@ -203,10 +203,10 @@ definitions:
         labels:
           severity: warning
         annotations:
-          summary: Not-found answers gather around restarts.
+          summary: Not-found answers rise around restarts.
           description: >-
             {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} answered "not found" far more
-            often around its restarts than at other times in the last hour, so they probably destroy state.
+            often around its restarts than at other times in the last hour. The restarts probably destroy state.
           runbook_url: docs/runbooks/RestartLossNotFoundsFollowRestarts.md
           dashboard_url: http://localhost:3000/d/restart-loss-workload?var-namespace={{ $labels.namespace }}&var-workload={{ $labels.workload }}
 
@@ -228,12 +228,12 @@ definitions:
           description: >-
             A loss in {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} would go unseen, because
             {{ if eq $labels.reason "logs_unread" }}its logs are not being read
-            {{- else if eq $labels.reason "json_rpc" }}its ids and errors are in request bodies only
-            {{- else if eq $labels.reason "no_end" }}a pattern matches the starts of its runs and none has matched an end
+            {{- else if eq $labels.reason "json_rpc" }}its run ids and errors appear only in request bodies, which are not logged
+            {{- else if eq $labels.reason "no_end" }}its log patterns have matched the start of a run but never an end
             {{- else if eq $labels.reason "unread_route" }}it answered 404s after a restart on a route where no run id is read
             {{- else if eq $labels.reason "silent_worker" }}it is a queue worker whose log does not show its jobs
             {{- else if eq $labels.reason "not_judged" }}judging it fails with an internal error
-            {{- else }}it makes a missing session anew without a word{{ end }}.
+            {{- else }}it silently creates a new session in place of a missing one{{ end }}.
           runbook_url: docs/runbooks/RestartLossBlind.md
           dashboard_url: http://localhost:3000/d/restart-loss-workload?var-namespace={{ $labels.namespace }}&var-workload={{ $labels.workload }}
 
@@ -328,7 +328,7 @@ definitions:
           summary: restart-loss is not reporting.
           description: >-
             restart-loss in namespace {{ $labels.namespace }} has had no running pod for 10 minutes,
-            so no loss in the workloads that it watched can page.
+            so losses in the workloads that it watched will not page.
           runbook_url: docs/runbooks/RestartLossExporterGone.md
           dashboard_url: http://localhost:3000/d/restart-loss-exporter?var-namespace={{ $labels.namespace }}
 
@@ -366,7 +366,34 @@ definitions:
           summary: restart-loss is not reporting.
           description: >-
             restart-loss {{ with $labels.workload }}in {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ . }}
-            {{- else }}in namespace {{ $labels.namespace }}{{ end }} answers scrapes and has stopped judging,
-            so its figures are stale and a loss may not page.
+            {{- else }}in namespace {{ $labels.namespace }}{{ end }} answers scrapes but has stopped judging runs,
+            so its metrics are stale and a loss may not page.
           runbook_url: docs/runbooks/RestartLossExporterGone.md
           dashboard_url: http://localhost:3000/d/restart-loss-exporter?var-namespace={{ $labels.namespace }}
+
+# The burn-rate alert, for an objective of 99.9% of runs not destroyed. It needs slo.yaml and is not installed by default,
+# so it is written to slo-alert.yaml.
+slo_alert:
+  - name: restart-loss.slo-alert
+    interval: 1m
+    rules:
+      - alert: RestartLossBudgetBurn
+        one_for_each: workload
+        # At these rates 2% of a 30-day budget goes in an hour, or 5% in 6 hours. The short window lets it resolve soon.
+        expr: |
+          (
+            workload:restart_loss_lost_runs:ratio_1h > 14.4 * (1 - 0.999)
+            and workload:restart_loss_lost_runs:ratio_5m > 14.4 * (1 - 0.999)
+          ) or (
+            workload:restart_loss_lost_runs:ratio_6h > 6 * (1 - 0.999)
+            and workload:restart_loss_lost_runs:ratio_30m > 6 * (1 - 0.999)
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: Restarts destroy runs faster than the objective allows.
+          description: >-
+            Restarts destroyed {{ $value | humanizePercentage }} of the recent runs of
+            {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }}.
+          runbook_url: docs/runbooks/RestartLossBudgetBurn.md
+          dashboard_url: http://localhost:3000/d/restart-loss-workload?var-namespace={{ $labels.namespace }}&var-workload={{ $labels.workload }}

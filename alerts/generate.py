@@ -18,7 +18,8 @@ RELEASE_LABEL = {"release": "kube-prometheus-stack"}
 
 def generated_files() -> dict[str, str]:
     """By path from the root of the repository."""
-    rules = rules_text((ROOT / "alerts/definitions.yaml").read_text())
+    definitions, slo = (ROOT / "alerts/definitions.yaml").read_text(), (ROOT / "alerts/slo.yaml").read_text()
+    rules, slo_alert = rules_text(definitions, "definitions"), rules_text(definitions, "slo_alert")
     routing = _operator_routing(yaml.safe_load((ROOT / "alerts/alertmanager.yaml").read_text()))
     boards = dashboards.rendered()
     from_rules, from_routing = NOTICE.format("alerts/definitions.yaml"), NOTICE.format("alerts/alertmanager.yaml")
@@ -31,16 +32,15 @@ def generated_files() -> dict[str, str]:
         # Helm reads only files inside the chart. Symbolic links would not survive a checkout on Windows.
         "k8s/chart/files/rules.yaml": from_rules + rules,
         "k8s/chart/files/routing.yaml": from_routing + _yaml(routing),
-        **_optional_rules("slo"),
-        **_optional_rules("slo-alert"),
+        "alerts/slo-alert.yaml": from_rules + slo_alert,
+        **_optional_rules("slo", NOTICE.format("alerts/slo.yaml"), slo[slo.index("groups:") :]),
+        **_optional_rules("slo-alert", from_rules, slo_alert),
         "dashboards/.lint": NOTICE.format("dashboards/*.py") + dashboards.lint_exceptions(boards),
         **{f"{folder}/{name}": text for folder in ("dashboards", "k8s/chart/files") for name, text in boards.items()},
     }
 
 
-def _optional_rules(name: str) -> dict[str, str]:
-    rules, notice = (ROOT / f"alerts/{name}.yaml").read_text(), NOTICE.format(f"alerts/{name}.yaml")
-    rules = rules[rules.index("groups:") :]
+def _optional_rules(name: str, notice: str, rules: str) -> dict[str, str]:
     head = _head("monitoring.coreos.com/v1", "PrometheusRule", f"restart-loss-{name}")
     return {
         f"k8s/monitoring/{name}/prometheus-rule.yaml": notice + head + textwrap.indent(rules, "  "),

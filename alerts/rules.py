@@ -15,11 +15,11 @@ _DETAILS = "cause, revision, notify, incident_url, command"
 _LATELY = "10m"
 
 
-def rules_text(definitions: str) -> str:
+def rules_text(definitions: str, section: str) -> str:
     written = yaml.safe_load(definitions)
     groups = [
         group | {"rules": [_rule(rule, written["expressions"]) for rule in group["rules"]]}
-        for group in written["definitions"]
+        for group in written[section]
     ]
     return yaml.dump({"groups": groups}, Dumper=_Dumper, sort_keys=False, width=120)
 

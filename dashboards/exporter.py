@@ -30,7 +30,10 @@ def _now() -> list[AnyPanel]:
     return [
         number("Exporters up", "Standalone pods and sidecars that answer scrapes.", f"sum({_UP})"),
         number(
-            "Exporters down", "Those that answered in the last 6 hours, and now fail.", f"sum(1 - {_UP})", alarm="red"
+            "Exporters down",
+            "Exporters that answered in the last 6 hours and now fail.",
+            f"sum(1 - {_UP})",
+            alarm="red",
         ),
         number(
             "Sources down",
@@ -40,14 +43,19 @@ def _now() -> list[AnyPanel]:
         ),
         number(
             "Optional permissions missing",
-            "Kinds of Kubernetes object that may not be read. Some causes of death then show as unknown.",
+            "Kinds of Kubernetes object that the exporter may not read. Some causes of death then show as unknown.",
             f"sum(1 - {_sources('false')}) or 0 * sum({health('restart_loss_build_info')})",
             alarm="yellow",
         ),
-        number("Workloads blind", "Workloads that show no run. Fleet lists them.", f"sum({BLIND})", alarm=BLIND_COLOUR),
+        number(
+            "Workloads blind",
+            "Workloads in which a loss would go unseen. Fleet lists them.",
+            f"sum({BLIND})",
+            alarm=BLIND_COLOUR,
+        ),
         number(
             "Since last judged",
-            "The longest for any exporter. It should be near 0.",
+            "Time since the slowest exporter last judged its runs. It should be near 0.",
             f"max({_SINCE_JUDGED})",
             unit="s",
             alarm="red",
@@ -75,7 +83,7 @@ def _evidence() -> list[AnyPanel]:
         ),
         _trouble(
             "Log gaps, last 15 min",
-            "Spans of a log that could not be read. No loss is inferred across one.",
+            "Parts of a log that could not be read. A loss during one may go unseen.",
             "{{namespace}}/{{workload}}",
             f"max by ({WORKLOAD}) ({health('restart_loss_recent_log_gaps')})",
             all_clear="No gaps",

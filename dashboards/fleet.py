@@ -33,10 +33,14 @@ def build() -> dashboard.Dashboard:
             headlines.lost_in_range(),
             headlines.stranded_now(),
             headlines.at_risk(),
-            number("Workloads seen", "Workloads from which evidence of runs arrives.", f"sum({SIGHT} == bool 0)"),
+            number(
+                "Workloads seen",
+                "Workloads whose runs can be seen, so that a loss would show.",
+                f"sum({SIGHT} == bool 0)",
+            ),
             number(
                 "Workloads blind",
-                "Workloads that show no run, so a loss would go unseen. Those known to have no work are left out.",
+                "Workloads in which a loss would go unseen. Servers that keep no runs are not counted.",
                 f"sum({BLIND})",
                 alarm=BLIND_COLOUR,
             ),
@@ -50,7 +54,7 @@ def build() -> dashboard.Dashboard:
             _linked(bars("Runs lost", "When each workload's runs were judged lost.", BY_WORKLOAD, _per_workload(lost))),
             bars(
                 "Deaths by cause",
-                "Ends of containers and of workers, whether or not they destroyed anything.",
+                "Containers and worker processes that ended, whether or not any work was lost.",
                 "{{cause}}",
                 f"sum by (cause) ({deaths})",
                 colours=CAUSE_COLOURS,
@@ -75,7 +79,7 @@ def build() -> dashboard.Dashboard:
             _linked(
                 lines(
                     "Checkpoint lag",
-                    "How much of the furthest-behind run a restart would destroy.",
+                    "The most time that any open run has gone without a durable checkpoint.",
                     {BY_WORKLOAD: agreed("checkpoint_lag")},
                     unit="s",
                     missing="Not visible",
@@ -83,14 +87,14 @@ def build() -> dashboard.Dashboard:
             ),
             listing(
                 "Durability",
-                "Weakest first: none, session (in the process), persistent, idempotent (its side effects have keys).",
+                "Checkpoints, weakest first: none, session (in memory), persistent, idempotent (effects have keys).",
                 NAMES | {"level": "Level"},
                 [Column("", agreed("restart_loss_durability", by="level"))],
                 width=12,
             ),
             listing(
                 "Blind workloads",
-                "Why each shows no run. `restart-loss doctor` and the RestartLossBlind runbook give each reason's fix.",
+                "Why a loss in each would go unseen. `restart-loss doctor` gives the fix.",
                 NAMES | {"reason": "Reason"},
                 [Column("", BLIND_BY_REASON)],
                 width=12,
@@ -115,7 +119,7 @@ def _workloads() -> table.Panel:
         Column("Checkpoint lag", agreed("checkpoint_lag"), unit="s"),
         Column("Deaths in range", _per_workload(deaths)),
     ]
-    description = "Every watched workload, the worst first. Blind is not 0, and a dash means that it cannot be seen."
+    description = "Every watched workload, worst first. Blind or a dash means that the figure is unknown, not 0."
     return listing("Workloads", description, NAMES, columns)
 
 

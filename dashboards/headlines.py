@@ -14,7 +14,7 @@ def total_or_blind(per_workload: str) -> str:
 
 
 def lost_now() -> stat.Panel:
-    description = "Runs that a restart destroyed. Any at all is a page. Blind means that no evidence of runs arrives."
+    description = "Runs that a restart destroyed. By default even one pages. Blind means that a loss would go unseen."
     return number("Lost, last 15 min", description, total_or_blind(LOST), alarm="red")
 
 
@@ -34,7 +34,7 @@ def suspected_now() -> stat.Panel:
 
 
 def survived_now() -> stat.Panel:
-    description = "Runs that another process answers for after a restart, with no sign that work on them goes on."
+    description = "Runs whose id another process knows after a restart, with no sign that it is working on them."
     return number("Survived, last 15 min", description, total_or_blind(recent("survived")), alarm="blue", width=6)
 
 
@@ -49,6 +49,6 @@ def pending_now() -> stat.Panel:
 
 
 def at_risk() -> stat.Panel:
-    description = "Open runs with no durable checkpoint, which a restart now would destroy. Access logs cannot show it."
+    description = "Open runs with no durable checkpoint, which a restart would destroy. Access logs cannot show these."
     query = f"sum({agreed('restart_loss_runs_at_risk')}) or {ALL_UNSEEN}"
     return number("At risk now", description, query, alarm="yellow", missing="Not visible")

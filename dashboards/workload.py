@@ -56,14 +56,14 @@ def _now() -> list[AnyPanel]:
         headlines.at_risk(),
         word(
             "Durability",
-            "Weakest first: none, session (in the process), persistent, idempotent (its side effects have keys).",
+            "Checkpoints, weakest first: none, session (in memory), persistent, idempotent (effects have keys).",
             "level",
             f"max by (level) ({weak} or 0 * {agreed('restart_loss_durability', by='level')}) "
             f"or on () {named(f'{PLAIN_VALUE} * group({SIGHT})', 'level', 'Not visible')}",
         ),
         word(
             "Blind because",
-            "Why no run is seen. `restart-loss doctor` and the RestartLossBlind runbook give each reason's fix.",
+            "Why a loss would go unseen. `restart-loss doctor` gives the fix.",
             "reason",
             f"{BLIND_VALUE} * max by (reason) ({BLIND_BY_REASON}) "
             f"or on () {named(f'0 * group({SIGHT})', 'reason', 'Not blind')}",
@@ -82,14 +82,14 @@ def _timeline() -> list[AnyPanel]:
     return [
         states(
             "Sight",
-            "While a workload is blind, empty panels below say nothing. A break means that no exporter reported it.",
+            "While a workload is blind, empty panels below prove nothing. A break means that no exporter reported it.",
             "{{workload}}",
             SIGHT,
             {0: ("Seen", "green"), 1: ("No work", "gray"), 2: ("Blind", BLIND_COLOUR)},
         ),
         bars(
             "Deaths by cause",
-            "Ends of containers and of workers, whether or not they destroyed anything.",
+            "Containers and worker processes that ended, whether or not any work was lost.",
             "{{cause}}",
             counted("restart_loss_deaths_total", "cause"),
             colours=CAUSE_COLOURS,
@@ -114,13 +114,13 @@ def _timeline() -> list[AnyPanel]:
         ),
         lines(
             "Suspected runs",
-            "Runs first suspected of harm in the 15 minutes before. One drops out when it is proven or cleared.",
+            "Runs probably harmed in the previous 15 minutes. A run leaves the count once it is proven or cleared.",
             {"{{workload}}": SUSPECTED},
             width=24,
         ),
         lines(
             "Checkpoint lag",
-            "Time since the furthest-behind run's last durable checkpoint. It should stay under the step interval.",
+            "The most time that any open run has gone without a durable checkpoint. Keep it under the step interval.",
             {
                 "{{workload}}": agreed("checkpoint_lag"),
                 "{{workload}} step interval": agreed("restart_loss_step_interval_seconds"),
@@ -142,8 +142,8 @@ def _timeline() -> list[AnyPanel]:
         ),
         lines(
             "Correlation of not-founds with restarts",
-            "1 when all the last hour's not-founds came around restarts, and -1 when none did. A few not-founds can "
-            "give either by chance, so go by the dashed line, which marks when it is too strong for chance.",
+            "1 means that all the last hour's not-founds came around restarts, and -1 that none did. "
+            "Trust it only where the dashed line shows that it is significant.",
             {
                 "{{workload}}": agreed("restart_to_job_loss_correlation"),
                 "{{workload}} significant": f"{agreed('restart_loss_correlation_significant')} == 1",
@@ -176,7 +176,11 @@ def _runs() -> list[AnyPanel]:
             width=6,
         ),
         number(
-            "Runs started", "For a service known only by its polls, each id.", started, missing="Not visible", width=6
+            "Runs started",
+            "Runs that started. If only polls are logged, each polled id counts as one.",
+            started,
+            missing="Not visible",
+            width=6,
         ),
         number(
             "Runs finished",

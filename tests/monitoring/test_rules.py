@@ -92,8 +92,8 @@ SCENARIOS = {
     "a workload changes hands during a warning": Scenario(
         {runs("stranded", "drain", certainty=""): "1x3", team("billing"): "1 1 stale", team("search"): "_ _ 1 1",
          series("restart_loss_workload_links", **LINKS): "1x3"},
-        {"1m": [told("RestartLossRunsStranded", "Deployment shop/api left 1 run stranded after a restart (drain): "
-            "still recorded as open, with no process at work.", team="billing")],
+        {"1m": [told("RestartLossRunsStranded", "Deployment shop/api left 1 run stranded after a restart (drain). "
+            "A stranded run is still recorded as open, but no process is working on it.", team="billing")],
          "2m": [told("RestartLossRunsStranded", team="search")]}),
     "a team's blind workload, and one that is blind for two reasons": Scenario(
         {blind("json_rpc"): "1x16", team("billing"): "1x16", series("restart_loss_workload_info", workload="web",
@@ -105,8 +105,8 @@ SCENARIOS = {
         {name: values for pod, values in (("a", "2x2 stale"), ("b", "_x6 2x3 stale")) for name in (
             series(LOST, pod), loss("d1", "rollout", pod))} | {series(SIGNIFICANT): "1x20"}
         | {about("d1", "ticket", "a"): "1x2 stale", about("d1", "ticket", "b"): "_x6 1x3 stale"},
-        {f"{minute}m": [told(TICKET, "Deployment shop/api lost 2 runs to a restart. Its annotation restart-loss/alert "
-            "makes this a ticket.", loss="d1")] for minute in range(10)} | {"18m": []}),
+        {f"{minute}m": [told(TICKET, "Deployment shop/api lost 2 runs to a restart. Nobody was paged, "
+            "because of its restart-loss/alert annotation.", loss="d1")] for minute in range(10)} | {"18m": []}),
     "a loss grows to the number from which it pages, and the exporter is replaced": Scenario(
         {series(LOST): "1 1 5 stale", loss("d1", "crash"): "1 1 5 stale", about("d1", "ticket"): "1 1 stale",
          about("d1"): "_ _ 1 stale"},
@@ -155,7 +155,7 @@ SCENARIOS = {
             extra={"reason": reason})], "20m": []})
        for reason, processes, why in [
         ("not_judged", 0, "judging it fails with an internal error"),
-        ("no_end", 1, "a pattern matches the starts of its runs and none has matched an end"),
+        ("no_end", 1, "its log patterns have matched the start of a run but never an end"),
         ("silent_worker", 1, "it is a queue worker whose log does not show its jobs"),
         ("unread_route", 1, "it answered 404s after a restart on a route where no run id is read")]},
     # From here on, an exporter with lost runs is one too old to name its losses.
@@ -195,14 +195,14 @@ SCENARIOS = {
     "a surge of not-founds after a rollout": Scenario(
         {series(LOST): "0x20", series(SIGNIFICANT): "0 1x19", series(SURGE, loss="d1"): "_ 1x13 stale"},
         {"0m": [], "1m": [deploy("d1",
-            "A rollout of Deployment shop/api brought a surge of not-found answers in the last 15 minutes. "
+            "A rollout of Deployment shop/api was followed by a surge of not-found answers in the last 15 minutes. "
             "The next rollout, or a rollback, may do the same.")], "15m": [], "20m": []}),
     "a surge of not-founds after another restart": Scenario(
         {series(LOST): "0x20", series(SIGNIFICANT): "0 1x9 0x9", series(ROLLOUTS): "0x20",
          series(ROLLOUTS, workload="web"): "1x20"},
         {"2m": [], "4m": [Alert("RestartLossNotFoundsFollowRestarts",
             'Deployment shop/api answered "not found" far more often around its restarts than at other times in the '
-            "last hour, so they probably destroy state.")], "17m": []}),
+            "last hour. The restarts probably destroy state.")], "17m": []}),
     "the exporter's pod is replaced during a page": Scenario(
         {series(LOST, "a"): "1x2 stale", runs("lost", "rollout", "a"): "1x2 stale", standalone("a"): "1x2 stale",
          series(LOST, "b"): "_x6 1x3 0x20", runs("lost", "rollout", "b"): "_x6 1x3 stale", standalone("b"): "_x6 1x25",
@@ -219,8 +219,8 @@ SCENARIOS = {
         {runs("stranded", "scale_down", "a", ""): "_ 2x4 stale",
          runs("stranded", "scale_down", "b", ""): "_x7 2x2 stale"},
         {"0m": [], "1m": [Alert("RestartLossRunsStranded",
-            "Deployment shop/api left 2 runs stranded after a restart (scale_down): "
-            "still recorded as open, with no process at work.")],
+            "Deployment shop/api left 2 runs stranded after a restart (scale_down). "
+            "A stranded run is still recorded as open, but no process is working on it.")],
          "6m": [Alert("RestartLossRunsStranded")], "16m": []}),
     "a repeated effect": Scenario(
         {series("restart_loss_recent_repeated_effects", pod): "0 1x14 0x9" for pod in "ab"},
@@ -230,8 +230,8 @@ SCENARIOS = {
     "a kill at the grace period": Scenario(
         {series("restart_loss_recent_forced_busy_deaths", pod): "_ 1x14 stale" for pod in "ab"},
         {"1m": [], "2m": [Alert("RestartLossForcedKill",
-            "Deployment shop/api had 1 container killed at the end of the grace period in the last 15 minutes, "
-            "and nothing shows that it was idle.")], "17m": []}),
+            "Deployment shop/api had 1 container killed at the end of the grace period in the last 15 minutes. "
+            "That may have cut off work in progress.")], "17m": []}),
     "a kill at the grace period, of an idle process": Scenario(
         {series("restart_loss_recent_forced_deaths"): "1x9", series("restart_loss_recent_forced_busy_deaths"): "0x9"},
         {"5m": []}),
@@ -299,7 +299,7 @@ SCENARIOS = {
     "the standalone exporter's pod does not come back for a while": Scenario(
         {standalone("a"): "1 stale", up("a"): "1 stale", standalone("b"): "_x15 1", sidecar("c"): "1x15"},
         {"10m": [], "12m": [gone("absent", "restart-loss in namespace shop has had no running pod for 10 minutes, "
-            "so no loss in the workloads that it watched can page.")], "15m": []}),
+            "so losses in the workloads that it watched will not page.")], "15m": []}),
     "the standalone exporter is uninstalled": Scenario(
         {standalone("a"): "1 stale"}, {"5h": [gone("absent")], "7h": []}, "4m"),
     "the standalone exporter crashes again and again": Scenario(

@@ -1,5 +1,6 @@
 """The recording rules and the burn-rate alert. `1x4` is five samples a minute apart, and `_` is none."""
 
+import re
 import subprocess
 
 import pytest
@@ -22,11 +23,12 @@ def exporter(pod, started, lost):
     }
 
 
-def check(folder, inputs, *expectations):
+def check(folder, inputs, *expectations, alerts=()):
     """Each expectation is a time, a query, and its value for the workload or None."""
     test = {
         "interval": "1m",
         "input_series": [{"series": name, "values": values} for name, values in inputs.items()],
+        "alert_rule_test": list(alerts),
         "promql_expr_test": [
             {
                 "eval_time": at,
@@ -82,6 +84,25 @@ def test_the_alert_fires_on_a_fast_burn_and_resolves(lost, fires, tmp_path):
     check(tmp_path, inputs, ("29m", BURNING, None), ("33m", BURNING, fires), ("65m", BURNING, None))
 
 
+def test_the_alert_carries_its_workloads_labels_link_and_command(tmp_path):
+    links = {"incident_url": "https://page.example/#workload=api", "command": "restart-loss report api"}
+    inputs = exporter("a", "0+100x40", "0x29 100x10") | {
+        series("restart_loss_workload_info", "a", team="billing"): "1x40",
+        series("restart_loss_workload_links", "a", **links): "1x40",
+    }
+    namespace, name = WORKLOAD["namespace"], WORKLOAD["workload"]
+    annotations = links | {
+        "summary": "Restarts destroy runs faster than the objective allows.",
+        "description": f"Restarts destroyed 3.125% of the recent runs of Deployment {namespace}/{name}.",
+        "runbook_url": "docs/runbooks/RestartLossBudgetBurn.md",
+        "dashboard_url": f"http://localhost:3000/d/restart-loss-workload?var-namespace={namespace}&var-workload={name}",
+    }
+    expected = {"exp_labels": WORKLOAD | {"severity": "warning", "team": "billing"}, "exp_annotations": annotations}
+    check(
+        tmp_path, inputs, alerts=[{"eval_time": "32m", "alertname": "RestartLossBudgetBurn", "exp_alerts": [expected]}]
+    )
+
+
 def slo_rules(objects):
     specs = (found["spec"] for found in objects if found["kind"] == "PrometheusRule")
     return [rule for spec in specs for group in spec["groups"] if "slo" in group["name"] for rule in group["rules"]]
@@ -101,7 +122,7 @@ def test_both_are_off_by_default_and_each_way_installs_the_plain_files(tmp_path)
 
 
 def test_the_chart_takes_the_objective():
-    assert with_slo(alert=True, objective=0.95)[-1]["expr"].count("(1 - 0.95)") == 4
+    assert set(re.findall(r"\(1 - (.*?)\)", with_slo(alert=True, objective=0.95)[-1]["expr"])) == {"0.95"}
     with pytest.raises(RenderError, match="objective"):
         with_slo(alert=True, objective=99.9)
 
