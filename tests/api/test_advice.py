@@ -85,7 +85,7 @@ CASES = {
     "stranded, tool in flight": (
         lambda: stranded(saved().sees(3, "a", "job1", "effect", tool="refund")),
         "ask",
-        "will run refund again",
+        "will call refund again",
     ),
     "stranded, effects unknown": (lambda: stranded(saved(effects_reported=False)), "ask", "side effects are unknown"),
     "stranded, a child's tool": (
@@ -93,14 +93,14 @@ CASES = {
         "ask",
         "Check before you resume it: it had called pay",
     ),
-    "survived": (shared_state, "wait", "nothing shows that work on it goes on"),
+    "survived": (shared_state, "wait", "may not be working on it"),
     "survived, polled for ever": (polled_for_ever, "ask", "its work may be dead"),
     "suspected, resubmitted": (
         lambda: begins(stranded(running().gap(2, 9, "a")), 101, "b", "job2", replay_of="job1"),
         "none",
         "again as job2",
     ),
-    "only a start pattern": (lambda: running(from_pattern=True), "wait", "nothing shows whether it has ended"),
+    "only a start pattern": (lambda: running(from_pattern=True), "wait", "no end has been seen"),
     "running": (running, "wait", "still running"),
     "finished": (lambda: running().sees(2, "a", "job1", "finished"), "none", "has finished"),
     "finished, deleted": (
@@ -122,8 +122,8 @@ CASES = {
     "only polled": (lambda: polled(one_pod()), "wait", "running or finished"),
     "only polled, pod gone": (lambda: polled(one_pod()).replaces(10, "a", "b").until(100), "ask", "process is gone"),
     "polled, then missing": (lambda: polled(one_pod()).answers(5, "a", "job1", 404), "ask", "no longer found"),
-    "misrouted": (lambda: polled(two_pods()).answers(5, "b", "job1", 404), "wait", "reached another"),
-    "never existed": (lambda: one_pod().answers(1, "a", "job1", 404), "ask", "Nothing shows"),
+    "misrouted": (lambda: polled(two_pods()).answers(5, "b", "job1", 404), "wait", "reached a different one"),
+    "never existed": (lambda: one_pod().answers(1, "a", "job1", 404), "ask", "No run with this id"),
     "pending": (lambda: running().replaces(10, "a", "b"), "wait", "too early"),
     "hidden by a gap": (lambda: running().gap(2, 9, "a").replaces(10, "a", "b").until(100), "ask", "Probably harmed"),
     "lost, safe": (
@@ -170,7 +170,7 @@ def test_a_run_from_before_watching_blames_no_death():
     assert (bare["death"], bare["verdict"]["has_checkpoint"], bare["advice"]["action"]) == (None, False, "ask")
     assert bare["advice"]["message"].startswith("Stranded before watching began, with no checkpoint to resume from")
     assert with_checkpoint["verdict"]["tools_in_flight"] == ["refund"]
-    assert "will run refund again" in with_checkpoint["advice"]["message"]
+    assert "will call refund again" in with_checkpoint["advice"]["message"]
     assert "may yet pick it up" in look_up(left_open_before_watching(5), "job_bare")["advice"]["message"]
 
 

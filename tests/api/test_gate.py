@@ -148,6 +148,35 @@ def test_an_earlier_deploy_neither_fails_nor_passes_a_later_one():
     assert [after(rolled(idle()), 120, since=115), after(rolled(idle()), 1100)] == ["waiting", "waiting"]
 
 
+def retried(*, loses):
+    """The first attempt loses a job and is aborted. The retry, at 400, keeps its revision and replaces two pods."""
+    to_second = {"new_revision": "2"}
+    scene = idle(two_pods()).sees(50, "a", "cut", "started")
+    scene.tell(100, Rollout(AGENT, T0 + 100, "2")).starts(101, "canary", revision="2").dies(104, "a", detail=to_second)
+    scene.starts(300, "a2", revision="b").dies(302, "canary", detail={"change": "abort"})
+    if loses:
+        scene.sees(390, "b", "cut too", "started")
+    scene.starts(400, "c", revision="2").dies(420, "a2", detail=to_second)
+    assert after(scene, 430, since=399) == "waiting"
+    return scene.starts(431, "d", revision="2").dies(440, "b", detail=to_second)
+
+
+@pytest.mark.parametrize("since", [399, None])
+def test_a_retry_after_an_abort_is_judged_by_its_own_deaths(since):
+    assert [after(retried(loses=loses), 600, since) for loses in (False, True)] == ["pass", "fail"]
+    assert after(retried(loses=False), 600, since=99) == "fail"
+
+
+@pytest.mark.parametrize("trait", ["keeps_no_runs", "logs_many_requests"])
+def test_a_server_with_no_work_passes_unless_its_new_pods_show_signs_of_runs(trait):
+    def deployed():
+        return rolled(one_pod().trait(1, trait, "a"))
+
+    assert after(deployed(), 120) == "pass"
+    assert after(deployed().trait(106, "unread_not_founds", "b"), 120) == "blind"
+    assert after(begins(deployed(), 105, "b", "job2"), 120) == "blind"
+
+
 def test_the_pods_of_the_revision_before_last_hold_it_up():
     scene = rolls(idle(), 50, "stuck").starts(51, "x")
     assert after(rolls(scene, 100, "next").dies(101, "x"), 120) == "waiting"

@@ -96,14 +96,14 @@ def test_to_survive_is_neither_harm_nor_progress(visit, survived):
     page = visit(survived.url)
     expect(page.locator("h1")).to_have_text("No restart is known to have harmed a run")
     page.get_by_role("link", name="3 survived").click()
-    expect(page.locator(".callout")).to_contain_text("nothing shows that work goes on")
+    expect(page.locator(".callout")).to_contain_text("no sign of progress")
 
 
 def test_it_lists_runs_from_before_watching(visit, left_open):
     page = visit(left_open.url)
     expect(page.locator("h1")).to_have_text("Runs were left open before watching began")
     page.get_by_role("link", name="job_saved").click()
-    expect(page.locator(".callout")).to_contain_text("will run refund again")
+    expect(page.locator(".callout")).to_contain_text("will call refund again")
 
 
 def test_names_stay_text(visit, hostile):

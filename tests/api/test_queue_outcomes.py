@@ -85,7 +85,7 @@ def test_the_start_that_comes_with_giving_a_job_up_is_no_new_attempt():
     [
         (["queued"], "queued", "wait", "has yet to begin"),
         (["started", "requeued"], "queued", "wait", "has yet to begin"),
-        (["started", "abandoned"], "abandoned", "ask", "gave it up"),
+        (["started", "abandoned"], "abandoned", "ask", "gave up on it"),
         (["held"], "seen", "wait", "broker holds it"),
         (["queued", "held", "released"], "seen", "ask", "no longer holds it"),
     ],

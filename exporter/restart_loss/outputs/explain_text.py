@@ -10,12 +10,12 @@ from restart_loss.outputs.terminal import columns, outcome_of, place_of, replay_
 
 _ACTIONS = {"wait": "WAIT", "resubmit": "RESUBMIT", "ask": "ASK A PERSON", "none": "NOTHING TO DO"}
 _KINDS = {
-    "alive": "answered for",
+    "alive": "found",
     "not_found": "not found",
     "requeued": "put back in its queue",
     "abandoned": "given up",
     "held": "held by its broker",
-    "released": "let go by its broker",
+    "released": "no longer held by its broker",
     "gap": "gap in the log",
     "unreadable": "line not read",
     "death": "PROCESS DIED",
@@ -67,11 +67,11 @@ def _facts(run: RunDetail) -> Iterator[tuple[str, str]]:
     if run["suspected_reason"]:
         yield "Suspected", run["suspected_reason"]
     if death:
-        forced = ", forced" if death["forced"] else ""
+        forced = ", killed when the grace period ran out" if death["forced"] else ""
         yield "Death", f"{death['cause']}{forced}, {clock_time(death['at'])}, pod {death['pod']}"
         if death["detail"]:
             yield "", "; ".join(f"{name.replace('_', ' ')}: {text}" for name, text in death["detail"].items())
-    yield "Input", f"kept: {run['advice']['input']}" if run["advice"]["input_kept"] else "not known to be kept"
+    yield "Input", f"kept: {run['advice']['input']}" if run["advice"]["input_kept"] else "no saved copy is known"
     if run["also_in"]:
         yield "Also in", f"{', '.join(map(place_of, run['also_in']))} (choose with --workload and --namespace)"
 

@@ -9,7 +9,7 @@ from restart_loss.outputs.terminal import columns
 
 _STATES = {
     "sure": "sure, so it can page",
-    "unsure": "unsure, so harm is only suspected",
+    "unsure": "unsure, so it can warn but not page",
     "off": "switched off",
 }
 

@@ -40,14 +40,14 @@ _BY_STATE: dict[State, Advice] = {
     "ended": Advice("none", "It was deleted, or it expired."),
     "cancelled": Advice("none", "It was cancelled."),
     "failed": Advice("ask", "It failed."),
-    "abandoned": Advice("ask", "Its framework gave it up unfinished."),
+    "abandoned": Advice("ask", "Its framework gave up on it before it finished."),
     "queued": Advice("wait", "It is queued, and has yet to begin. Do not run it again."),
-    "unknown": Advice("ask", "Nothing shows that a run of this id existed, or its evidence has expired."),
+    "unknown": Advice("ask", "No run with this id is known. It never existed, or its evidence has expired."),
     "paused": Advice("wait", "It is paused. Do not run it again."),
 }
-_ANSWERED_FOR = Advice("wait", "A living process answers for it, so it is running or finished. Do not run it again.")
+_ANSWERED_FOR = Advice("wait", "A live process knows its id, so it is running or finished. Do not run it again.")
 _ONLY_ANSWERED_FOR = Advice(
-    "wait", "Another process answers for it, but nothing shows that work on it goes on. Check that it ends."
+    "wait", "Another process knows its id, but may not be working on it. Check that it finishes."
 )
 
 
@@ -73,7 +73,7 @@ class Adviser:
         starts = (event.about.input for event in reversed(events) if event.about.input)
         kept = next(starts, verdict.input if verdict and verdict.run == run else None)
         if advice.action == "resubmit" and ambiguous:
-            advice = Advice("ask", "Several workloads have a run of this id: name the workload.")
+            advice = Advice("ask", "Several workloads have a run with this id: name the workload.")
         elif advice.action == "resubmit" and not kept:
             advice = Advice("resubmit", f"{advice.message} Its input was not kept, so its caller has to send it again.")
         return advice.json(kept)
@@ -85,7 +85,7 @@ class Adviser:
             return _on_unnamed_runs(state, judged, self._engine.now).json()
         advice = self.on_run(state, judged.run)
         if advice["action"] == "resubmit" and verdict_on(state, judged.run) is not judged:
-            return Advice("wait", "A later verdict holds, and says what to do.", "See its later verdict").json(
+            return Advice("wait", "This run has a later verdict: follow that one.", "See its later verdict").json(
                 advice["input"]
             )
         return advice
@@ -120,7 +120,9 @@ class _RunAdvice(NamedTuple):
                 "wait", f"It finished, but it is too early to say whether its result outlived {when}.", "Not yet"
             )
         return Advice(
-            "wait", f"Interrupted by {when}; it is too early to say whether it goes on. Ask again shortly.", "Not yet"
+            "wait",
+            f"Interrupted by {when}; it is too early to say whether it will resume. Ask again shortly.",
+            "Not yet",
         )
 
     def _on_delayed(self, verdict: Verdict) -> Advice:
@@ -184,7 +186,7 @@ class _RunAdvice(NamedTuple):
         if verdict.outcome == "stranded":
             return Advice("ask", f"{harm}, with no checkpoint to resume from; {_on_resubmitting(verdict)}.", label)
         if verdict.replay == "safe" and verdict.rests_on_timing and verdict.certainty != "confirmed":
-            return Advice("ask", f"{harm}, going by timing alone: another process may still have it.")
+            return Advice("ask", f"{harm}, but only timing suggests that. Check that no other process has it.")
         return Advice("resubmit" if verdict.replay == "safe" else "ask", f"{harm}; {_on_resubmitting(verdict)}.", label)
 
     def _submitted_again(self, harm: str) -> Advice | None:
@@ -221,13 +223,13 @@ class _RunAdvice(NamedTuple):
             return Advice("ask", "Its process is gone, and nothing shows what became of it.")
         missed = [one for one in self.state.explained.get(self.run, ()) if one.at >= last.last and not one.held]
         if any(one.explanation == "misrouted" for one in missed):
-            return Advice("wait", "The process that has it still lives, and the request reached another. Ask again.")
+            return Advice("wait", "Its process is alive, but the request reached a different one. Ask again.")
         if state == "open":
             return Advice("wait", "It is still running. Do not run it again.")
         if missed:
             return Advice("ask", "It is no longer found, and no restart explains that: it may have expired.")
         if last.about.from_pattern:
-            return Advice("wait", "A pattern matched it, but nothing shows whether it has ended. Do not run it again.")
+            return Advice("wait", "A log pattern matched it, but no end has been seen. Do not run it again.")
         return _ANSWERED_FOR
 
     def _ended_in_a_shutdown_under_way(self) -> bool:
@@ -264,7 +266,7 @@ def _on_resuming(verdict: Verdict) -> Advice:
     """Only `safe` proves that every side effect was reported, so nothing else promises a harmless resume."""
     if verdict.tools_in_flight:
         tools = ", ".join(verdict.tools_in_flight)
-        message = f"A resume will run {tools} again, which was in flight: check whether that took effect first."
+        message = f"A resume will call {tools} again. That call was in flight, so first check whether it took effect."
         return Advice("ask", message, "A resume repeats a call")
     if verdict.replay == "safe":
         return Advice("ask", "Resume it from there: no side effect would be repeated.", "Resume it instead")

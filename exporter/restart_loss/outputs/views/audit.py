@@ -112,14 +112,14 @@ def _on_harm(found: Findings) -> Iterator[str]:
         names = {"lost": "lost", "stranded": "stranded", "redone": "redone", "suspected": "probably harmed"}
         told = ", ".join(f"{count(outcomes[name], 'run')} {word}" for name, word in names.items() if outcomes[name])
         when = _when(found, harmful[-1])
-        yield f"Harm at {when if len(harmful) == 1 else f'{len(harmful)} deaths, the last in {when}'}: {told}."
+        yield f"Harm at {when if len(harmful) == 1 else f'{len(harmful)} deaths, most recently {when}'}: {told}."
     if found.early_exit and not found.resume:
         yield f"In {_when(found, found.early_exit)} it exited with runs still open."
 
 
 def _on_forced_deaths(found: Findings) -> Iterator[str]:
     if forced := found.forced_deaths:
-        times = "" if len(forced) == 1 else f" {len(forced)} times, last"
+        times = "" if len(forced) == 1 else f" {len(forced)} times, most recently"
         yield f"It was killed when its grace period ran out{times} in {_when(found, forced[-1])}."
         if any(past.started_after_sigterm for past in forced):
             yield "It went on starting runs after SIGTERM."
@@ -133,7 +133,7 @@ def _on_protection(found: Findings) -> Iterator[str]:
         yield f"After {_when(found, found.resume)} another pod resumed {resumed}."
     elif found.checkpoints:
         yield "It saves checkpoints, but " + (
-            "they did not prevent that." if found.harmful_deaths else "has not been seen to resume from one."
+            "they did not prevent this harm." if found.harmful_deaths else "has not been seen to resume from one."
         )
     elif found.drain:
         yield f"In {_when(found, found.drain)} it finished its runs before it exited."
@@ -144,15 +144,15 @@ def _on_protection(found: Findings) -> Iterator[str]:
     else:
         yield "Its logs show ids, but not when work on them starts or ends."
     if found.in_memory:
-        yield "What callers ask for is kept in the memory of one process."
+        yield "The runs that callers ask for are kept in the memory of one process."
     elif found.results_may_vanish and not found.resume:
         yield (
-            "No process has been seen to answer for another's session."
+            "Nothing shows that another pod could take over a session."
             if found.sessions
-            else "Callers come back for results, and no process has been seen to answer for another's run."
+            else "Callers come back for results, and nothing shows that another pod could give them."
         )
     elif found.shared:
-        yield "Its processes answer for each other's runs, so results outlive a pod."
+        yield "Any of its processes can look up a run, so results outlive a pod."
     if found.redelivers and not found.resume:
         yield "Its broker delivers an interrupted job again, which then repeats what it had done."
     elif found.behaviour and not found.resume:
@@ -182,10 +182,10 @@ def _on_time(found: Findings) -> Iterator[str]:
 def _on_limits(assessment: Assessment) -> str:
     if assessment.safe_against == ORDERLY:
         causes = ", ".join(CAUSES[cause] for cause in ORDERLY[:-2])
-        return f"That holds for an orderly stop ({causes}), and not for an out-of-memory kill, a crash or a lost node."
+        return f"It is safe in an orderly stop ({causes}), but not in an OOM kill, a crash or a node failure."
     if "node_lost" in assessment.safe_against:
-        return "That holds for every cause of death."
-    return "That holds for a sudden kill too. A lost node is unproven, as no run has moved between nodes."
+        return "It is safe whatever kills the process."
+    return "It is safe in a sudden kill too. A node failure is untested, as no run has moved between nodes."
 
 
 def _on_what_stops_it(found: Findings) -> Iterator[str]:
@@ -200,6 +200,6 @@ def _on_what_stops_it(found: Findings) -> Iterator[str]:
 def _not_checked(found: Findings) -> Iterator[str]:
     if found.workload.kind in _REPLICATED:
         if found.autoscaler is None:
-            yield "Autoscalers were not checked: that takes `list` and `watch` on horizontalpodautoscalers."
+            yield "Autoscalers were not checked: grant `list` and `watch` on horizontalpodautoscalers."
         if found.budget is None:
-            yield "Disruption budgets were not checked: that takes `list` and `watch` on poddisruptionbudgets."
+            yield "Disruption budgets were not checked: grant `list` and `watch` on poddisruptionbudgets."

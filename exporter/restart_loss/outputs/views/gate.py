@@ -41,8 +41,8 @@ _EVIDENCE_SOURCES = ("logs", "store", "handover")
 _FORECASTS = {
     "lost": "{} would be lost by a {} now.",
     "stranded": "{} may be stranded by a {} now: nothing shows that a new pod resumes from a checkpoint. "
-    "To try it, give --allow stranded.",
-    "redone": "{} would begin again after a {} now. If that is meant, give --allow redone.",
+    "To go ahead and find out, add --allow stranded.",
+    "redone": "{} would begin again after a {} now. If that is acceptable, add --allow redone.",
 }
 
 
@@ -176,6 +176,7 @@ def after_deploy(
             or _unjudged(state, context, deaths, verdicts)
             or _awaited_callers(context, traits, deaths, verdicts)
             or _suspected_harm(suspicions)
+            or _no_work(report, traits, verdicts)
             or _blind_spot(context, report, traits, rollouts[0], deaths, verdicts)
             or _no_harm(traits, deaths, verdicts, context.now)
         )
@@ -221,7 +222,7 @@ def _harm(verdicts: list[Verdict], allowed: Collection[str]) -> GateResult | Non
     summary = _summary_of(Counter(verdict.outcome for verdict in harmed))
     preventions = dict.fromkeys(verdict.prevention for verdict in harmed if verdict.prevention)
     only_redone = all(verdict.outcome == "redone" for verdict in harmed)
-    hint = ["If its jobs are meant to run again after an interruption, give --allow redone."] if only_redone else []
+    hint = ["If its jobs are meant to run again after an interruption, add --allow redone."] if only_redone else []
     message = " ".join((f"The deploy destroyed work: {summary}.", *preventions, *hint))
     return GateResult("fail", message, runs=tuple(harmed[:MAX_NAMED]))
 
@@ -229,14 +230,14 @@ def _harm(verdicts: list[Verdict], allowed: Collection[str]) -> GateResult | Non
 def _unfinished(state: WorkloadState, rollout: Incident) -> GateResult | None:
     index, living = state.index, _running_processes(state, rollout.workload)
     replaced = {index.processes[death.process].revision for death in rollout.deaths if death.process in index.processes}
-    # Only a rollback can find pods of the revision that it wants already running.
-    going_back = rollout.detail.get("change") in ("rollback", "abort") and bool(rollout.deaths)
+    # Pods of the wanted revision may already be running at a rollback, or at the first death of a retry.
+    may_keep_pods = rollout.is_retry or (rollout.detail.get("change") in ("rollback", "abort") and bool(rollout.deaths))
     outgoing = {
         process.pod
         for process in living
         if process.terminating_at is not None
         or (process.at < rollout.began_at and process.revision in replaced)
-        or (process.at < rollout.began_at - SLACK and not going_back)
+        or (process.at < rollout.began_at - SLACK and not may_keep_pods)
     }
     if outgoing:
         return GateResult("waiting", f"The rollout has {count(len(outgoing), 'old pod')} still to replace.")
@@ -259,7 +260,7 @@ def _unjudged(
     if pending := sum(verdict.outcome == "pending" for verdict in verdicts):
         return GateResult("waiting", f"Waiting for the verdict on {count(pending, 'run')}.")
     if any(context.now < max(death.at, death.seen_at) + WAIT_FOR_LATE_EVIDENCE for death in deaths):
-        return GateResult("waiting", "Waiting for the last lines of the old pods.")
+        return GateResult("waiting", "Waiting for the last log lines of the old pods.")
     return None
 
 
@@ -284,14 +285,14 @@ def _awaited_callers(
         if context.now < settled_at + SLACK:
             if _shows_only_ids(traits):
                 return GateResult(
-                    "waiting", "Waiting for callers to come back: in access logs only a not-found shows a loss."
+                    "waiting", "Waiting for callers to poll again: an access log shows a loss only as a not-found."
                 )
             if _left_a_result_uncollected(context, death):
                 return GateResult("waiting", "Waiting for callers to collect the results of the old pods' last runs.")
         if context.now < context.pickup_unlikely_at(death, settled_at):
             polls = (polls_in(context.index.runs.get(v.run, ())) for v in survivors if v.death == death.id)
             if any(one and one.were_due_again(context.now) for one in polls) and context.usual_polling_limit:
-                return GateResult("waiting", "Waiting for runs that survived to end: their callers still poll them.")
+                return GateResult("waiting", "Waiting for the surviving runs to finish: their callers still poll them.")
     return None
 
 
@@ -314,6 +315,14 @@ def _suspected_harm(suspicions: list[Suspicion]) -> GateResult | None:
     return GateResult(
         "blind", f"The deploy probably harmed {harmed}, but that cannot be proven.", suspicions=tuple(named)
     )
+
+
+def _no_work(report: Report, traits: set[TraitKind], verdicts: list[Verdict]) -> GateResult | None:
+    """The new pods may be too young to have shown it too, but they must not have shown a sign of runs."""
+    old, new = blindness(traits), report.blind
+    if old and old.reason == NO_WORK and new and new.reason in (NO_WORK, "no_evidence") and not verdicts:
+        return GateResult("pass", f"There was no run to lose. {old.fix}")
+    return None
 
 
 def _blind_spot(
@@ -362,7 +371,7 @@ def _no_harm(traits: set[TraitKind], deaths: list[Death], verdicts: list[Verdict
     elif survived := outcomes["survived"]:
         message = (
             f"No loss was seen: {summary}, {count(survived, 'run')} survived. "
-            "The new pods answer for what survived, but nothing shows that work on it goes on."
+            "The new pods know the surviving ids, but may not be working on them."
         )
     else:
         message = f"No work was lost: {summary}."

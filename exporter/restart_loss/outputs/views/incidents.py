@@ -36,6 +36,7 @@ class Incident:
     deaths: list[Death] = field(default_factory=list)  # In order of time.
     verdicts: list[Verdict] = field(default_factory=list)
     suspicions: list[Suspicion] = field(default_factory=list)
+    is_retry: bool = False  # Of an aborted rollout. It keeps the revision, so it is known only from its first death.
 
     def is_called(self, name: str) -> bool:
         """Any death's id names it too, so that a link holds when an earlier death is learned of, or expires."""
@@ -95,7 +96,9 @@ def gather(rollouts: Iterable[Rollout], deaths: Iterable[Death], processes: Mapp
     ended_at: dict[str, float] = {}
     for death in sorted(deaths, key=lambda death: (death.began_at, death.id)):
         incident = latest.get((death.workload, death.cause))
-        if death.cause == "rollout":
+        if death.cause == "rollout" and _begins_a_retry(death, recorded[death.workload], incident):
+            incidents.append(incident := Incident(death.id, death.workload, "rollout", death.began_at, is_retry=True))
+        elif death.cause == "rollout":
             incident = _rollout_of(death, recorded[death.workload], incident, processes)
         elif incident and death.began_at > ended_at[incident.id] + _LONGEST_PAUSE.get(death.cause, _USUAL_PAUSE):
             incident = None
@@ -126,6 +129,18 @@ def incident_json(incident: Incident) -> IncidentModel:
     }
 
 
+def _begins_a_retry(death: Death, recorded: dict[str, Incident], previous: Incident | None) -> bool:
+    """Whether the death follows an abort, and makes way for the revision that was aborted."""
+    named = recorded.get(death.detail.get("new_revision", ""))
+    if not (named and previous) or _is_abort(death):
+        return False
+    return _is_abort(previous.deaths[-1]) and named.began_at < previous.deaths[-1].began_at
+
+
+def _is_abort(death: Death) -> bool:
+    return death.detail.get("change") == "abort"
+
+
 def _rollout_of(
     death: Death, recorded: dict[str, Incident], previous: Incident | None, processes: Mapping[str, Process]
 ) -> Incident | None:
@@ -134,8 +149,9 @@ def _rollout_of(
     # With the Recreate strategy the new revision is made only after the deaths, which therefore cannot name it.
     following = str(int(old) + 1) if old.isdecimal() and len(old) < 8 else ""
     named = recorded.get(death.detail.get("new_revision", following))
-    if named and death.detail.get("change") != "abort" and named.began_at <= death.at + LONGEST_WAIT_FOR_SUCCESSOR:
-        return named
+    if named and not _is_abort(death) and named.began_at <= death.at + LONGEST_WAIT_FOR_SUCCESSOR:
+        retried = previous and previous.is_retry and previous.detail["new_revision"] == named.detail["new_revision"]
+        return previous if retried else named
     process = processes.get(death.process)
     for slack in (0, SLACK):  # A rollout may be noticed a moment after its first death.
         begun = [i for i in (*recorded.values(), previous) if i and i.began_at <= death.began_at + slack]

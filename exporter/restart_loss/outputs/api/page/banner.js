@@ -30,12 +30,12 @@ function heading({ outcomes, suspected, deaths }, summary, workload) {
   if (outcomes.pending) return ["quiet", "Too early to say.", "This page updates by itself."];
   if (summary.taken_up || outcomes.delayed) return ["quiet", "Run nothing again."];
   if (outcomes.survived) return ["quiet", "No loss was seen."];
-  if (outcomes.resumed) return ["good", "Nothing to do.", "Another process went on with every run."];
+  if (outcomes.resumed) return ["good", "Nothing to do.", "Another process resumed every run."];
   if (workload && isBlind(workload))
     return ["warn", "This workload is blind, so a loss would not show.", workload.blind.fix];
   if (workload?.blind) return ["quiet", "This workload shows no work to track.", workload.blind.fix];
-  if (!deaths) return ["quiet", "No process has died in it so far."];
-  return ["quiet", "No run is known to have been harmed.", "None that was open in these processes has a verdict."];
+  if (!deaths) return ["quiet", "No process has died in this incident so far."];
+  return ["quiet", "No run is known to have been harmed.", "No run in these processes has a verdict."];
 }
 
 function lines({ outcomes, suspected }, summary) {
@@ -48,12 +48,12 @@ function lines({ outcomes, suspected }, summary) {
     line(summary.unknown, "has", "have", "unknown side effects"),
     line(summary.repeated, "has", "have", "already repeated a side effect", named(summary.repeated_tools)),
     line(summary.resubmit, "is", "are", "safe to submit again"),
-    line(summary.check, "needs", "need", "a decision: follow the id for the advice"),
-    line(summary.taken_up, "has", "have", "been taken up since, and must not be submitted again"),
+    line(summary.check, "needs", "need", "a decision: open the run for advice"),
+    line(summary.taken_up, "has", "have", "been picked up since, and must not be submitted again"),
     line(outcomes.redone - summary.repeated, "was", "were", "begun again from the start"),
     line(suspected, "was", "were", "probably harmed: check before running anything again"),
     line(outcomes.delayed, "is", "are", "delayed, not lost: the broker will redeliver", due),
     line(outcomes.pending, "awaits", "await", "a verdict"),
-    line(outcomes.survived, "is", "are", "answered for by another process, but nothing shows that work goes on"),
+    line(outcomes.survived, "is", "are", "known to another process, with no sign of progress"),
   ].filter(Boolean);
 }

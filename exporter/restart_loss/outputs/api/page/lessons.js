@@ -5,7 +5,7 @@ import { place } from "./formatting.js";
 
 const STATES = {
   sure: ["good", "Sure", "It can page"],
-  unsure: ["warn", "Unsure", "Harm is only suspected"],
+  unsure: ["warn", "Unsure", "It can warn but not page"],
   off: ["quiet", "Off", "It is not used"],
 };
 

@@ -132,7 +132,7 @@ async function refresh() {
   } catch (error) {
     if (mine !== turn) return;
     const failure = error instanceof Failure ? error : new Failure("This view could not be drawn", String(error));
-    if (isNew()) showInstead(failure.title, "Nothing can be said about what you asked for. This page keeps trying.");
+    if (isNew()) showInstead(failure.title, "This view could not be loaded. The page keeps trying.");
     notify(failure.message + (shown?.at ? ` What is shown is from ${second(shown.at)} UTC.` : ""));
   } finally {
     clearTimeout(loading);

@@ -12,7 +12,7 @@ const ACTIONS = {
   none: ["quiet", "Nothing to do."],
 };
 const KINDS = {
-  alive: "Answered for",
+  alive: "Found",
   not_found: "Not found",
   effect: "Side effect",
   ended: "Deleted or expired",
@@ -20,7 +20,7 @@ const KINDS = {
   requeued: "Put back in its queue",
   abandoned: "Given up by its framework",
   held: "Held by its broker",
-  released: "Let go by its broker",
+  released: "No longer held by its broker",
   gap: "Gap in the log",
   death: "Its process died",
 };
@@ -50,7 +50,7 @@ export function runView(run) {
     run.tree.length > 1 && card("Tree", null, branches(run, null)),
     run.lessons.length > 0 &&
       card(
-        "Read by what was learned",
+        "How its log lines were recognised",
         null,
         run.lessons.map((lesson) => lessonView(lesson, run)),
       ),
@@ -74,7 +74,7 @@ function facts(run) {
     ["Due", verdict?.due_at && moment(verdict.due_at)],
     ["Overdue", verdict?.overdue_at && moment(verdict.overdue_at)],
     ["Prevention", verdict?.prevention],
-    ["Input", advice.input_kept ? code(advice.input) : muted("Not known to be kept")],
+    ["Input", advice.input_kept ? code(advice.input) : muted("No saved copy is known")],
     ["Also known to", others.length > 0 && others],
   ].filter(([, value]) => value);
 }

@@ -26,8 +26,8 @@ export async function searchView({ search: typed, cursor, all }) {
     return [runView(exact), others && h("p", { class: "aside" }, link)];
   }
   if (!runs.length && !total) {
-    const why = ". Finished runs are forgotten after an hour, and a hashed id is found only by the whole.";
-    return message("No such run", "No remembered id holds ", code(search), why);
+    const why = ". Finished runs are forgotten after an hour, and a hashed id must be given in full.";
+    return message("No such run", "No remembered id contains ", code(search), why);
   }
   const found = [
     runs.length > 0 && count(runs.length, "verdict"),
@@ -52,7 +52,7 @@ function matchTable(matches) {
   const rows = matches.map((run) => [
     runLink(run),
     place(run),
-    { open: "Running", seen: "Answered for" }[run.state] ?? capital(run.state),
+    { open: "Running", seen: "Found" }[run.state] ?? capital(run.state),
     `${day(run.last_seen_at)} ${second(run.last_seen_at)}`,
     replayBadge(run),
   ]);

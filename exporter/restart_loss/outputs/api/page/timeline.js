@@ -26,8 +26,8 @@ const OUTCOMES = {
   suspected: ["harm is not proven", "M0 8 8 0M0 0 8 8"],
   pending: ["too early to say", "M2 4H6"],
   delayed: ["its broker will deliver it again", "M2 1 6 4 2 7"],
-  survived: ["answered for, with no sign of work", "M0 4H8"],
-  resumed: ["another process went on", "M0 0"],
+  survived: ["its id is known, with no sign of progress", "M0 4H8"],
+  resumed: ["another process continued it", "M0 0"],
 };
 
 export function timeline(data, width) {
