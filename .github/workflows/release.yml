@@ -1,4 +1,4 @@
-# Publishes the image and the chart for a tag such as v0.1.0. See "Releasing" in docs/install.md.
+# Publishes the image and the chart for a tag such as v0.1.0. See "Releasing" in CONTRIBUTING.md.
 name: release
 
 on:
