@@ -6,7 +6,7 @@ passes on. A wrapped item that this release does not know, from a later one, sta
 """
 
 from collections.abc import Iterable
-from typing import cast
+from typing import Any, cast
 
 import msgspec
 from msgspec.structs import replace
@@ -59,7 +59,9 @@ def encode(evidence: Iterable[Evidence]) -> bytes:
             continue
         process = getattr(item, "process", "")
         name = f"{WRAPPED}{item.tag()}/{item.key}"
-        stored.append(SavedState(item.workload, item.at, name, msgspec.to_builtins(item), process))
+        stored.append(
+            SavedState(item.workload, item.at, name, cast("Any", item), process)
+        )  # Encoded as a dict would be.
         if stand_in := _stand_in(item):
             stored.append(stand_in)
     return _encode(stored)

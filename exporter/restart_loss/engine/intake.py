@@ -56,11 +56,16 @@ class Intake:
 
     def _add_run_event(self, state: WorkloadState, event: RunEvent, stored: bool) -> None:
         index, run = state.index, event.run
-        if event.kind == "not_found" and len(index.unknown_ids) >= MAX_UNKNOWN_IDS and run not in index.runs:
+        if event.kind == "alive" and index.extend_last_answer(event):
+            if event.about.lesson:  # It may have become recent enough for its lesson.
+                state.uncounted.add(run)
+        elif event.kind == "not_found" and len(index.unknown_ids) >= MAX_UNKNOWN_IDS and run not in index.runs:
             return self._drop_not_found(state, event)
-        if not index.add_run_event(event):
+        elif index.add_run_event(event):
+            self._run_events += 1
+            state.uncounted.add(run)
+        else:
             return None
-        self._run_events += 1
         if event.at < state.changed_from:
             state.changed_from = event.at
         state.unjudged.add(run)

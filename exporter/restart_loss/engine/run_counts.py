@@ -21,6 +21,7 @@ _BUCKETS = tuple(map(str, BOUNDS))
 STARTED, FINISHED, MILLISECONDS = "started", "finished", "milliseconds"
 
 _Key = tuple[Workload, str, float]  # Of a tally: its workload, process and hour.
+_News = defaultdict[_Key, list[tuple[float, Turn | None]]]  # The time of each start, and of each end with its turn.
 
 
 class RunCounter:
@@ -29,16 +30,17 @@ class RunCounter:
         self._run_counted_until: defaultdict[Workload, dict[str, float]] = defaultdict(dict)
         self._known: dict[_Key, dict[str, int]] = {}  # Each tally's counts, when they were last seen here.
         self._covered_until: dict[_Key, float] = {}  # Earlier events are in the tally, though no run here says so.
-        self._checked: dict[_Key, float] = {}  # A cache, for one call of `count`.
+        # Caches, for one call of `count`.
+        self._checked: dict[_Key, float] = {}
+        self._sure_since: dict[tuple[Workload, str], float] = {}
 
     def count(self, runs: Iterable[str]) -> list[RunTally]:
         """Counts what is new in these runs, and returns the tallies that changed. The caller must keep them."""
-        self._checked = {}
-        news: defaultdict[_Key, list[tuple[float, Turn | None]]] = defaultdict(list)
+        self._checked, self._sure_since = {}, {}
+        news: _News = defaultdict(list)
         for run in runs:
             if run not in self._index.parent:  # A tree of runs is lost as one, so it counts as one.
-                for event, ended in self._news_of(run):
-                    news[_key_of(event)].append((event.at, ended))
+                self._add_news_of(run, news)
         return [self._add_to_tally(key, each) for key, each in news.items()]
 
     def forget_run(self, run: str) -> None:
@@ -62,27 +64,37 @@ class RunCounter:
             self._covered_until.pop(_key_of(tally), None)
         return old, bases
 
-    def _news_of(self, run: str) -> list[tuple[RunEvent, Turn | None]]:
-        """Returns each start and end that has not been counted. An end comes with its turn."""
-        events = [e for e in self._index.runs.get(run, ()) if not e.about.lesson or self._is_surely_learned(e)]
-        workloads, news = {event.workload for event in events}, []
-        for workload in workloads:
+    def _add_news_of(self, run: str, news: _News) -> None:
+        """Adds each start and end that has not been counted."""
+        by_workload: dict[Workload, list[RunEvent]] = {}
+        for event in self._index.runs.get(run, ()):
+            if not event.about.lesson or (event.until or event.at) >= self._surely_learned_since(event):
+                by_workload.setdefault(event.workload, []).append(event)
+        for workload, events in by_workload.items():
             counted = self._run_counted_until[workload]
-            for turn in turns_in(events if len(workloads) == 1 else [e for e in events if e.workload == workload]):
-                for shown, ended in ((turn.life, None), (turn.ends, turn)):
-                    # An end can have the same time as its start, and must still come after it.
-                    at = -inf if not shown else nextafter(shown[0].at, inf) if ended else shown[0].at
-                    if at > counted.get(run, -inf):
-                        counted[run] = at
-                        if not any(map(self._is_covered, shown)):
-                            news.append((_most_direct(shown), ended))
-        return news
+            until = counted.get(run, -inf)
+            for turn in turns_in(events):
+                if turn.life and turn.life[0].at > until:
+                    counted[run] = until = turn.life[0].at
+                    self._add_unless_covered(turn.life, None, news)
+                # An end can have the same time as its start, and must still come after it.
+                if turn.ends and turn.ends[0].at >= until:
+                    counted[run] = until = nextafter(turn.ends[0].at, inf)
+                    self._add_unless_covered(turn.ends, turn, news)
+
+    def _add_unless_covered(self, shown: list[RunEvent], ended: Turn | None, news: _News) -> None:
+        for event in shown:
+            key = _key_of(event)
+            if event.at <= (self._checked.get(key) or self._check(key, event)):
+                return
+        event = shown[0] if len(shown) == 1 else _most_direct(shown)
+        news[_key_of(event)].append((event.at, ended))
 
     def _add_to_tally(self, key: _Key, news: list[tuple[float, Turn | None]]) -> RunTally:
         workload, process, _ = key
         at = max(at for at, _ in news)
         before = self._index.fact(RunTally, workload, RunTally.key_for(process, at))
-        counts = Counter(before.counts if before else {})
+        counts = defaultdict(int, before.counts if before else {})
         for _, ended in news:
             counts[FINISHED if ended else STARTED] += 1
             if ended and (seconds := ended.seconds) is not None:
@@ -91,18 +103,20 @@ class RunCounter:
         self._known[key] = dict(counts)
         return RunTally(workload, max(at, before.at) if before else at, process, self._known[key])
 
-    def _is_surely_learned(self, event: RunEvent) -> bool:
-        lesson = self._index.fact(Lesson, event.workload, event.about.lesson)
-        return lesson is not None and lesson.state == "sure" and event.last >= lesson.since
+    def _surely_learned_since(self, event: RunEvent) -> float:
+        if (key := (event.workload, event.about.lesson)) not in self._sure_since:
+            lesson = self._index.fact(Lesson, *key)
+            self._sure_since[key] = lesson.since if lesson and lesson.state == "sure" else inf
+        return self._sure_since[key]
 
-    def _is_covered(self, event: RunEvent) -> bool:
-        if (key := _key_of(event)) not in self._checked:
-            tally = self._index.fact(RunTally, event.workload, RunTally.key_for(event.process, event.at))
-            if tally and tally.counts != self._known.get(key):  # Another exporter, or an earlier one, counted more.
-                self._known[key], self._covered_until[key] = tally.counts, tally.at
-            base = self._index.fact(CounterBase, event.workload, "run_tallies")
-            self._checked[key] = max(self._covered_until.get(key, -inf), base.at if base else -inf)
-        return event.at <= self._checked[key]
+    def _check(self, key: _Key, event: RunEvent) -> float:
+        """Returns the time up to which that tally's events have been counted already."""
+        tally = self._index.fact(RunTally, event.workload, RunTally.key_for(event.process, event.at))
+        if tally and tally.counts != self._known.get(key):  # Another exporter, or an earlier one, counted more.
+            self._known[key], self._covered_until[key] = tally.counts, tally.at
+        base = self._index.fact(CounterBase, event.workload, "run_tallies")
+        self._checked[key] = max(self._covered_until.get(key, -inf), base.at if base else -inf)
+        return self._checked[key]
 
 
 def totals(index: EvidenceIndex, workload: Workload) -> dict[str, int]:

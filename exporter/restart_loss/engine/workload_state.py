@@ -76,6 +76,7 @@ class WorkloadState:
         self.undecided: set[str] = set()  # Runs whose verdict can change with time alone.
         self.overdue_at: dict[str, float] = {}  # For each delayed tree. A replay does not run its clock on for these.
         self.unmeasured: set[str] = set()
+        self.uncounted: set[str] = set()
         self.changed_since_evaluation = False
         self.changed_since_report = True
         self.report_now = False  # It has news that should not wait for the next regular report.
@@ -134,7 +135,8 @@ class WorkloadState:
             self.keep(increment)
 
     def count_changed_runs(self) -> None:
-        for tally in self.run_counter.count(self.unjudged):
+        runs, self.uncounted = self.uncounted, set()
+        for tally in self.run_counter.count(runs):
             self.keep(tally)
 
     def bound_unsaved(self) -> None:

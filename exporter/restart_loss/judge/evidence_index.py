@@ -3,6 +3,7 @@
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 from msgspec.structs import force_setattr, replace
@@ -12,6 +13,7 @@ from restart_loss.judge.thinning import MAX_EVENTS_PER_RUN, thin
 
 F = TypeVar("F", bound=Fact)
 T = TypeVar("T")
+_BESIDES_TIMES = attrgetter("kind", "source", "process", "worker", "step", "tokens", "about")
 
 
 class EvidenceIndex:
@@ -109,9 +111,6 @@ class EvidenceIndex:
             self.runs[run] = [event]
         elif event.at > events[-1].at and kind != "alive" and kind != "not_found":
             events.append(event)
-        elif kind == "alive" and _extend_last(events, event):
-            self._changed_at[RunEvent] = self.changes = self.changes + 1
-            return True
         elif not _merge_into(events, event):
             return False
         self._changed_at[RunEvent] = self.changes = self.changes + 1
@@ -123,6 +122,24 @@ class EvidenceIndex:
             self._index_event(event, events)
         if events is not None and len(events) > MAX_EVENTS_PER_RUN:
             self.thin_run(run, MAX_EVENTS_PER_RUN // 2)
+        return True
+
+    def extend_last_answer(self, answer: RunEvent) -> bool:
+        """A short cut for the commonest event, a later poll of a run that is answered as the last one was.
+
+        It does what `add_run_event` would. If it returns False, it has done nothing.
+        """
+        events = self.runs.get(answer.run, [])
+        index = len(events) - 1
+        while index >= 0 and events[index].kind != "alive":
+            index -= 1
+        if index < 0 or answer.at <= ((known := events[index]).until or known.at):
+            return False
+        if _BESIDES_TIMES(known) != _BESIDES_TIMES(answer):
+            return False
+        previous = (answer.previous or answer.at) if answer.until else known.until
+        events[index] = replace(known, until=answer.until or answer.at, previous=previous)
+        self._changed_at[RunEvent] = self.changes = self.changes + 1
         return True
 
     def thin_run(self, run: str, limit: int) -> int:
@@ -239,25 +256,6 @@ class EvidenceIndex:
             if known is not None or run in self.children:
                 self._roots.clear()
             self.children.setdefault(parent, set()).add(run)
-
-
-def _extend_last(events: list[RunEvent], answer: RunEvent) -> bool:
-    """A short cut to what `_merge_into` does with the commonest event: a later poll, answered as the last one was."""
-    for index in range(len(events) - 1, -1, -1):
-        known = events[index]
-        if known.kind == "alive":
-            last = known.until or known.at
-            is_alike = known.process == answer.process and known.source == answer.source
-            if not (is_alike and known.worker == answer.worker and known.about is answer.about and answer.at > last):
-                return False
-            if known.step != answer.step or known.tokens != answer.tokens:
-                return False
-            if answer.until:
-                events[index] = replace(known, until=answer.until, previous=answer.previous or answer.at)
-            else:
-                events[index] = replace(known, until=answer.at, previous=known.until)
-            return True
-    return False
 
 
 def _merge_into(events: list[RunEvent], event: RunEvent) -> bool:

@@ -8,6 +8,7 @@ from restart_loss.evidence import RunEvent
 from restart_loss.judge.run_state import WORK_SOURCES
 
 _SHOW_IT_BEGUN = frozenset({"started", "resumed", "step", "checkpoint", "effect", "paused", "alive"})
+_REPORT_ENDS = WORK_SOURCES | {"session"}
 
 
 class Turn(msgspec.Struct, gc=False):
@@ -19,8 +20,10 @@ class Turn(msgspec.Struct, gc=False):
     @property
     def seconds(self) -> float | None:
         """From its first start to its end, which includes pauses and the wait after a death."""
-        start = next((event for event in self.life if event.kind == "started"), None)
-        return self.ends[0].at - start.at if start and self.ends else None
+        for event in self.life:
+            if event.kind == "started" and self.ends:
+                return self.ends[0].at - event.at
+        return None
 
 
 def turns_in(events: Iterable[RunEvent]) -> list[Turn]:
@@ -49,4 +52,4 @@ def _starts_again(turn: Turn, start: RunEvent) -> bool:
 def _is_an_end(event: RunEvent, turn: Turn) -> bool:
     if event.kind == "ended":  # For anything but a session, this says only that the id is gone.
         return any(earlier.source == "session" for earlier in turn.life)
-    return event.kind in ("finished", "failed", "cancelled") and event.source in (*WORK_SOURCES, "session")
+    return event.kind in ("finished", "failed", "cancelled") and event.source in _REPORT_ENDS

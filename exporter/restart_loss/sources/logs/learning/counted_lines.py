@@ -1,6 +1,7 @@
 """Counts starts against ends in lines that hold no id, such as "Starting export" and "Export finished"."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from restart_loss.sources.logs.learning.line_shapes import Wording
 from restart_loss.sources.logs.learning.vocabulary import is_over, noun_of, verbs_at
@@ -61,6 +62,7 @@ class CountedLines:
         return {subject: balance for subject, balance in self.balances.items() if balance.is_reliable(subject)}
 
 
+@lru_cache(maxsize=512)
 def _subjects(words: tuple[str, ...]) -> list[str]:
     """The word for a job, or else the words beside the verb."""
     verbs = {*verbs_at(words), *(at for at, word in enumerate(words) if is_over(word))}

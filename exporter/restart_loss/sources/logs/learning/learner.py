@@ -49,6 +49,7 @@ class Learner:
         self._budget.refill(now)
         if not study.has_known_job_lines and pod.revision == study.revision and stream.has_known_job_lines:
             study.leave_job_lines(now, self._shared.out)
+        stream.begin_buffer()
         if study.skipping and study.reading.is_half_full and self._budget.is_half_full:
             study.skipping = False
         position = 0 if study.skipping else self._read_every_line(stream, data)

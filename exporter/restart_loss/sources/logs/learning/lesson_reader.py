@@ -29,7 +29,7 @@ class LessonReader:
         self._lines: dict[LearnedLine, str] = {}
         self._routes: dict[str, str] = {}
         self._accepting: dict[str, str] = {}
-        self._matches: dict[Wording, LearnedLine | None] = {}
+        self._matches: dict[Wording, tuple[str, RunEventKind | None]] = {}
         self._open: BoundedDict[tuple[str, str], tuple[str, str]] = BoundedDict(MAX_OPEN)  # Their lessons and ids.
         self._working: BoundedDict[tuple[str, str], None] = BoundedDict(1000)  # By lesson and process.
         self._subjects: dict[str, str] = {}  # Maps the words of start lines, such as `kernel`, to their lessons.
@@ -52,13 +52,9 @@ class LessonReader:
 
     def read_mention(self, mention: Mention) -> None:
         wording = mention.wording
-        if wording not in self._matches:
-            if len(self._matches) > 2000:
-                self._matches.clear()
-            self._matches[wording] = best_match(self._lines, wording)
+        lesson, kind = self._matches.get(wording) or self._match(wording)
         key = mention.sink.process, key_of(mention.value, wording)
-        if line := self._matches[wording]:
-            lesson, kind = self._lines[line], line.event
+        if lesson:
             self.used.add(lesson)
         elif key in self._open:
             lesson, kind = self._open[key][0], _doubt(wording) or _guess(wording)
@@ -72,7 +68,7 @@ class LessonReader:
             self._open.pop(key, None)
         if kind:
             is_ordinary = kind == "failed" and not mention.in_shutdown
-            about = _about(lesson, ordinary_end=is_ordinary, may_end=kind == "unreadable")
+            about = _about(lesson, is_ordinary, kind == "unreadable")
             _emit(mention.sink, mention.at, mention.value, kind, "worker", about)
 
     def finish_all(self, sink: EvidenceSink, at: float) -> None:
@@ -103,6 +99,14 @@ class LessonReader:
             elif status in (404, 410) or (status in _ODD_REFUSALS and method == "GET"):
                 about = _about(lesson, status=status if status in _ODD_REFUSALS else None)
                 sink.add_event(at, run, "not_found", source, request.worker, about=about)
+
+    def _match(self, wording: Wording) -> tuple[str, RunEventKind | None]:
+        """The lesson that reads such a line, and the event. They are empty if none does."""
+        if len(self._matches) > 2000:
+            self._matches.clear()
+        line = best_match(self._lines, wording)
+        self._matches[wording] = (self._lines[line], line.event) if line else ("", None)
+        return self._matches[wording]
 
     def _read_without_id(self, answer: Answer, lesson: str) -> None:
         """Emits each refusal, and each success that is a process's first or follows a refusal."""
@@ -160,7 +164,7 @@ def _needles(line: LearnedLine) -> set[str]:
 
 
 @lru_cache(maxsize=256)
-def _about(lesson: str, *, ordinary_end: bool = False, may_end: bool = False, status: int | None = None) -> RunDetails:
+def _about(lesson: str, ordinary_end: bool = False, may_end: bool = False, status: int | None = None) -> RunDetails:
     return RunDetails(lesson=lesson, ordinary_end=ordinary_end, may_end=may_end, status=status)
 
 

@@ -44,6 +44,10 @@ class LogContents:
         if self._requests >= REQUESTS_WITH_NO_JOB:
             self._sink.add_trait(at, "logs_many_requests")
 
+    @property
+    def counts_job_lines(self) -> bool:
+        return self._starts < STARTS_WITH_NO_END
+
     def add_job_line(self, wording: Wording, at: float) -> None:
         self._sink.add_trait(at, "speaks_of_jobs")
         self._starts += wording.verb == "start"

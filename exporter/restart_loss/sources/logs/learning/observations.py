@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import msgspec
+
 from restart_loss.sources.bounded_dict import BoundedDict
 from restart_loss.sources.logs.http.request import HttpRequest
 from restart_loss.sources.logs.learning.line_shapes import Wording
@@ -19,7 +21,7 @@ ABBREVIATED = 7
 _SHORTEST_UNIQUE_VALUE = 5  # A shorter one may also be a count or a size, so it is the same only under the same name.
 
 
-class Mention(NamedTuple):
+class Mention(msgspec.Struct, frozen=True):
     at: float
     sink: EvidenceSink
     value: str

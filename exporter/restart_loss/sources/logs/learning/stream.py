@@ -46,6 +46,7 @@ class Stream:
         self._unusual = unusual_access.UnusualAccess()
         self._counted_until = self._stopping_at = -inf
         self._reported_open = 0
+        self.learns_job_lines = False
 
     @property
     def has_known_job_lines(self) -> bool:
@@ -53,10 +54,9 @@ class Stream:
         known = not sink.sources.isdisjoint(("events", "worker", "session"))
         return known or sink.process_state.names_runs
 
-    @property
-    def learns_job_lines(self) -> bool:
+    def begin_buffer(self) -> None:
         # A collector may have filtered out a job's end.
-        return self.scanner.sink.channel == LOG and not (
+        self.learns_job_lines = self.scanner.sink.channel == LOG and not (
             self.scanner.helper or self.study.has_known_job_lines or self.has_known_job_lines
         )
 
@@ -131,19 +131,20 @@ class Stream:
             reader.finish_all(self.scanner.sink, at)
         named = set()
         for start, end, wording in shape.values:
-            noun = noun_of(wording.slot)
-            if noun not in (None, "job", "party") or text[start:end] in named:
+            noun, value = noun_of(wording.slot), text[start:end]
+            if noun not in (None, "job", "party") or value in named:
                 continue
-            named.add(text[start:end])
+            named.add(value)
             in_shutdown = wording.verb == "fail" and (at < self._stopping_at + LONGEST_DRAIN or blames_shutdown(text))
-            mention = Mention(at, self.scanner.sink, seen.in_full(text[start:end]), wording, in_shutdown)
-            key = key_of(mention.value, wording)
+            value = seen.in_full(value) if seen.by_abbreviation else value
+            mention = Mention(at, self.scanner.sink, value, wording, in_shutdown)
+            key = key_of(value, wording)
             if shape.http and noun != "job":
                 seen.request_ids.put(key, None)
             elif key not in seen.request_ids:
                 if reader.reads_lines:
                     reader.read_mention(mention)
-                if wording.verb and wording.names_a_job:
+                if wording.verb and self._contents.counts_job_lines and wording.names_a_job:
                     self._contents.add_job_line(wording, at)
                 if observing or key in seen.followed:
                     seen.add_mention(mention, text, start, end)
