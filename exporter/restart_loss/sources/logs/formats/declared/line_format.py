@@ -85,7 +85,8 @@ class LineFormat:
             raise UserError("no line has `recognises: true`, so no program would be taken for this one")
         self.triggers = _encoded(word for rule in recognising for word in rule.words)
         self.needles = _encoded(word for rule in self.rules for word in rule.words)
-        self._by_word = [(rule.text.word if rule.text else "", rule) for rule in self.rules]
+        self._words = tuple({rule.text.word: None for rule in self.rules if rule.text})
+        self._rules_with = lru_cache(maxsize=64)(self._rules_that_may_match)
         events = {line.event for line in definition.lines}
         self.logs_ends = "finished" in events
         self.has_workers = "worker_died" in events
@@ -98,7 +99,8 @@ class LineFormat:
 
     def find(self, message: str, fields: Fields) -> Found | None:
         """The match that begins first wins, since any other lies in its arguments or its result."""
-        matches = [found for word, rule in self._by_word if word in message and (found := rule.find(message, fields))]
+        possible = self._rules_with(*filter(message.__contains__, self._words))
+        matches = [found for rule in possible if (found := rule.find(message, fields))]
         if not matches:
             return None
         first = matches[0]
@@ -117,6 +119,9 @@ class LineFormat:
             if word in origin:
                 return None
         return first
+
+    def _rules_that_may_match(self, *words: str) -> list[Rule]:
+        return [rule for rule in self.rules if rule.text is None or rule.text.word in words]
 
 
 @lru_cache(maxsize=1024)

@@ -61,12 +61,12 @@ class DeclaredFormats(Format):
         for each in self._candidates:
             if (found := each.find(message, fields)) is None:
                 continue
-            if each.name not in self._logs:
+            if (log := self._logs.get(each.name)) is None:
                 if not found.rule.line.recognises:
                     continue
-                self._logs[each.name] = WorkerLog(self.sink, each)
+                log = self._logs[each.name] = WorkerLog(self.sink, each)
             # The saved state is newer than the saved cursor, so some lines come again after a restart.
-            if at <= self._restored_until or self._logs[each.name].read(found, at, is_structured=is_structured):
+            if at <= self._restored_until or log.read(found, at, is_structured=is_structured):
                 self._read_until = max(self._read_until, at)
                 self.sink.shared.matches.add("format", each.name)
                 return True

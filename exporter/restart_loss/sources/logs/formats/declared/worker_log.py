@@ -57,7 +57,7 @@ class WorkerLog:
     def _act(self, found: Found, at: float) -> None:
         jobs, line, values = self.jobs, found.rule.line, found.values
         run, worker = values.get("run", ""), values.get("worker", "")
-        if slots := line.slots or int(values.get("slots", 0)):
+        if slots := line.slots or ("slots" in values and int(values["slots"])):
             jobs.set_slots(at, slots)
         match line.event:
             case "queued":
