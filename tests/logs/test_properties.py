@@ -70,11 +70,24 @@ def test_where_batches_end_changes_nothing(name, busy_bytes, monkeypatch):
         assert merged(whole.wait(70).evidence) == merged(single.wait(70).evidence)
 
 
+@quick
+@given(st.lists(st.text("ab)", min_size=1, max_size=4), max_size=5), st.text("ab)\n", max_size=40), st.booleans())
+def test_a_search_finds_just_the_lines_that_hold_a_word(words, text, is_busy):
+    words, data = [word.encode() for word in [*words, ")\n"]], f"{text}\n".encode()
+    search = prefilter.Words(words)
+    search.lines_in(bytes(is_busy * 2 * prefilter.BUSY_BYTES))
+    found = [data[start : data.index(b"\n", start) + 1] for start in sorted(search.lines_in(data))]
+    assert found == [line for line in data.splitlines(keepends=True) if any(word in line for word in words)]
+    assert search.first_in(data) == {word: data.find(word) for word in words if word in data}
+
+
 @pytest.mark.parametrize(
     "start", ["", "{", '{"restart_loss":', '1 - - [d] "GET /jobs/1 HTTP/1.1" 404 2 "-" "-" 1 1 [a] ']
 )
 def test_repetitive_lines_are_got_through(start):
     """A pattern that backtracks over a megabyte would not end within the suite's time limit."""
     pieces = [" ", "a", "a=", '"', "[", "a, ", "/jobs", "\x1b[", "Worker ", "Session ", "GET /", "job a", '\\"']
-    lines = [f"{start}{piece * (2**20 // len(piece) - 200)} orker ession langgraph_ not found" for piece in pieces]
+    lines = [
+        f"{start}{piece * (2**20 // len(piece) - 200)} Worker (pid: ession langgraph_ not found" for piece in pieces
+    ]
     assert events_of(*lines, uvicorn("GET /jobs/2", 200), max_line_bytes=2**20)[-1] == "alive 2"

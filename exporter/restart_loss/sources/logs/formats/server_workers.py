@@ -44,8 +44,16 @@ class _End:
 
 class Workers(Format):
     name = "gunicorn and uvicorn"
-    triggers = (b"orker with pid", b"Worker (pid:", b"Worker exiting (pid:", b"WORKER TIMEOUT", b" process [")
-    needles = (b"Handling signal", b"Shutting down: Master", b"Received SIG")
+    triggers = (
+        b"orker with pid",
+        b"Worker (pid:",
+        b"Worker exiting (pid:",
+        b"WORKER TIMEOUT",
+        b" process [",
+        b"Handling signal",
+        b"Shutting down: Master",
+        b"Received SIG",
+    )
     saved_state = "workers"
 
     def __init__(self, sink: EvidenceSink) -> None:
