@@ -1,1 +1,1 @@
-"""Restarts the example service again and again on a cluster, and checks each verdict against its callers' journal."""
+"""Restarts services and workers again and again, and checks each verdict against the journal of their callers."""

@@ -6,12 +6,16 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+RESULT_LOST = "result lost"  # It finished, and its caller was told "not found".
+
 
 @dataclass
 class Job:
     turns: list[tuple[str, float]] = field(default_factory=list)  # Each process that had it, and from when.
+    resumed: bool = False  # Its later turns went on from a checkpoint.
+    fetched_by: list[str] = field(default_factory=list)  # The workers that took it from their broker.
     finished: bool = False
-    answer: str = ""  # What its caller was told in the end: `done` or `not found`.
+    answer: str = ""  # What its caller was told in the end: `done`, `not found`, or `held` by a broker.
 
 
 @dataclass
@@ -34,7 +38,7 @@ def workload_of(process: str) -> str:
 
 @dataclass
 class Journal:
-    jobs: defaultdict[str, Job] = field(default_factory=lambda: defaultdict(Job))
+    jobs: dict[str, Job] = field(default_factory=lambda: defaultdict(Job))
     lives: dict[str, Life] = field(default_factory=dict)
 
     def take_receipts(self, host: str) -> int:
@@ -59,23 +63,36 @@ class Journal:
             self.lives[process] = Life(at)
         elif event == "finished":
             self.jobs[job].finished = True
+        elif event == "fetched":
+            self.jobs[job].fetched_by.append(process)
         else:
+            self.jobs[job].resumed |= event == "resumed"
             self.jobs[job].turns.append((process, at))
 
     def newest(self, workload: str) -> str:
         return next((name for name in reversed(list(self.lives)) if workload_of(name) == workload), "")
 
-    def process_at(self, pod: str, at: float) -> str:
-        born = [name for name, life in self.lives.items() if pod_of(name) == pod and life.born_at <= at]
+    def finished_in(self, process: str) -> int:
+        return sum(job.finished and job.turns[-1][0] == process for job in list(self.jobs.values()))
+
+    def first_born(self, pod: str, since: float) -> str:
+        """The process of a container that started at that time."""
+        return next((name for name, life in self.lives.items() if pod_of(name) == pod and life.born_at >= since), pod)
+
+    def last_born(self, pod: str, until: float) -> str:
+        born = [name for name, life in self.lives.items() if pod_of(name) == pod and life.born_at <= until]
         return born[-1] if born else pod
 
     def outcomes(self) -> dict[tuple[str, str], str]:
         """By job and the process that died with it. It holds once every job has had the time to end."""
         found: dict[tuple[str, str], str] = {}
         for name, job in self.jobs.items():
-            if not job.turns or (job.answer == "done" and not job.finished):
+            holders = job.fetched_by or [process for process, _ in job.turns]
+            if not holders or (job.answer == "done" and not job.finished):
                 raise RuntimeError(f"a receipt for {name} went missing, so the journal is not the truth")
-            found |= {(name, process): "resumed" for process, _ in job.turns[:-1]}
+            found |= {(name, process): "resumed" if job.resumed else "redone" for process, _ in job.turns[:-1]}
             if not job.finished:
-                found[name, job.turns[-1][0]] = "lost"
+                found[name, holders[-1]] = "delayed" if job.answer == "held" else "lost"
+            elif job.answer == "not found":
+                found[name, holders[-1]] = RESULT_LOST
         return found

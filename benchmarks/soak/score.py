@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from benchmarks.soak.journal import Journal, workload_of
-from restart_loss.evidence import Evidence, Gap, Outage, Verdict
+from benchmarks.soak.journal import RESULT_LOST, Journal, workload_of
+from restart_loss.evidence import Death, Evidence, Gap, Outage, Process, Verdict
+from restart_loss.sources.kubernetes.state.pods import UNSEEN
 
 SETTLE_SECONDS = 10
 
@@ -18,6 +19,13 @@ class Said:
     runs: list[dict[str, Any]]
     counted: int  # The sum of restart_loss_runs_total.
     ledger: list[Evidence]  # It also has the verdicts that were withdrawn, and the gaps and outages.
+    paged: list[dict[str, Any]] = field(default_factory=list)  # Lost at some time, even if the ledger was away then.
+
+
+class Sample(NamedTuple):
+    memory_mib: float
+    counted: int
+    load: float
 
 
 class Fault(NamedTuple):
@@ -25,34 +33,43 @@ class Fault(NamedTuple):
     what: str
     within: str = ""  # The gap or outage that the exporter reported for that time, if there is one.
 
+    @property
+    def is_allowed(self) -> bool:
+        """A gap may cost a verdict or a cause. It excuses nothing that is untrue."""
+        return self.kind == "missed" and bool(self.within)
+
 
 def verdict_faults(journal: Journal, said: Said) -> Iterator[Fault]:
-    truth = journal.outcomes()
-    process_of = {death["id"]: journal.process_at(death["pod"], death["at"]) for death in said.deaths}
-    standing = [(run["id"], run["death"], run["outcome"]) for run in said.runs if run["outcome"] != "pending"]
-    ever = {(v.run, v.death, v.outcome) for v in said.ledger if isinstance(v, Verdict) and v.outcome != "cleared"}
-    ever |= set(standing)
-    holds = Counter((job, process_of.get(death, death), outcome) for job, death, outcome in standing)
+    truth, process_of = journal.outcomes(), _processes(journal, said)
+    stored = [verdict for verdict in said.ledger if isinstance(verdict, Verdict) and verdict.outcome != "cleared"]
+    results = {(verdict.run, verdict.death, "lost") for verdict in stored if verdict.result_lost}
+
+    def claim(job: str, death: str, outcome: str) -> tuple[str, str, str]:
+        return job, process_of.get(death, death), RESULT_LOST if (job, death, outcome) in results else outcome
 
     def fault(kind: str, job: str, process: str, outcome: str) -> Fault:
-        return Fault(kind, f"{job} {outcome} with {process}", _blind_spot(journal, said, job, process))
+        return Fault(kind, f"{job} {outcome} with {process}", _blind_spot(journal, said, process_of, job, process))
 
+    standing = [(run["id"], run["death"], run["outcome"]) for run in said.runs if run["outcome"] != "pending"]
+    holds = Counter(claim(*verdict) for verdict in standing)
     for (job, process), outcome in truth.items():
         if not holds[job, process, outcome]:
             yield fault("missed", job, process, outcome)
     # One that was withdrawn may have paged all the same.
-    for job, death, outcome in sorted(ever - rightly_stranded(journal, said)):
-        if truth.get((job, process := process_of.get(death, death))) != outcome:
+    counted = {(verdict.run, verdict.death, verdict.outcome) for verdict in stored} | set(standing)
+    ever = counted | {(run["id"], run["death"], "lost") for run in said.paged}
+    for job, process, outcome in sorted(claim(*verdict) for verdict in ever - true_for_a_while(journal, said)):
+        if truth.get((job, process)) != outcome:
             yield fault("false", job, process, outcome)
     for verdict, times in holds.items():
         yield from [Fault("doubled", " ".join(verdict))] * (times - 1)
-    surplus = said.counted - len(ever)
+    surplus = said.counted - len(counted)
     yield from [Fault("doubled" if surplus > 0 else "missed", "a count in restart_loss_runs_total")] * abs(surplus)
 
 
-def rightly_stranded(journal: Journal, said: Said) -> set[tuple[str, str, str]]:
+def true_for_a_while(journal: Journal, said: Said) -> set[tuple[str, str, str]]:
     """A job that was resumed in the end had been stranded, if a scale to zero left it for the settle time."""
-    process_of = {death["id"]: journal.process_at(death["pod"], death["at"]) for death in said.deaths}
+    process_of = _processes(journal, said)
     found: set[tuple[str, str, str]] = set()
     for verdict in said.ledger:
         if isinstance(verdict, Verdict) and verdict.outcome == "stranded" and verdict.run in journal.jobs:
@@ -65,28 +82,42 @@ def rightly_stranded(journal: Journal, said: Said) -> set[tuple[str, str, str]]:
 
 
 def death_faults(journal: Journal, said: Said) -> Iterator[Fault]:
+    process_of = _processes(journal, said)
     told: dict[str, list[str]] = {}
     for death in said.deaths:
-        told.setdefault(journal.process_at(death["pod"], death["at"]), []).append(death["cause"])
+        told.setdefault(process_of[death["id"]], []).append(death["cause"])
     for process, life in journal.lives.items():
-        causes, within = told.pop(process, []), _blind_spot(journal, said, "", process)
+        causes, within = told.pop(process, []), _blind_spot(journal, said, process_of, "", process)
         dead = journal.newest(workload_of(process)) != process
         if dead and not causes:
             yield Fault("missed", f"the death of {process}", within)
         elif causes and (not dead or life.cause not in ("", causes[0])):
-            yield Fault("false", f"{process} died of {causes[0]}, not {life.cause or 'at all'}", within)
+            kind = "missed" if dead and causes[0] == "unknown" else "false"
+            yield Fault(kind, f"{process} died of {causes[0]}, not {life.cause or 'at all'}", within)
         yield from [Fault("doubled", f"the death of {process}")] * (len(causes) - 1)
     yield from (Fault("false", f"a death in {pod} before any process was born") for pod in told)
 
 
-def _blind_spot(journal: Journal, said: Said, job: str, process: str) -> str:
+def _processes(journal: Journal, said: Said) -> dict[str, str]:
+    """The process that each death is about: by its container's start, since the time of a death may be an estimate."""
+    starts = {fact.id: fact.at for fact in said.ledger if isinstance(fact, Process) and not fact.id.startswith(UNSEEN)}
+    started = {fact.id: starts.get(fact.process) for fact in said.ledger if isinstance(fact, Death)}
+    return {
+        death["id"]: journal.first_born(death["pod"], at)
+        if (at := started.get(death["id"])) is not None
+        else journal.last_born(death["pod"], death["at"])
+        for death in said.deaths
+    }
+
+
+def _blind_spot(journal: Journal, said: Said, process_of: dict[str, str], job: str, process: str) -> str:
     """A gap counts from the job's start to the end of the restart, and an outage only while the process was dying."""
     life = journal.lives.get(process)
     if not life or not life.replaced_at:
         return ""
-    told = (d for d in said.deaths if journal.process_at(d["pod"], d["at"]) == process)
+    told = (d for d in said.deaths if process_of[d["id"]] == process)
     began_at, died_at = next(((d["began_at"], d["at"]) for d in told), (life.doomed_at, life.replaced_at))
-    since = journal.jobs[job].turns[0][1] if job in journal.jobs else life.doomed_at
+    since = next((at for _, at in journal.jobs[job].turns), life.doomed_at) if job in journal.jobs else life.doomed_at
     spans = [s for s in said.ledger if isinstance(s, Gap | Outage) and s.workload.name == workload_of(process)]
     for gap in spans:
         if isinstance(gap, Gap) and gap.at <= max(died_at, life.replaced_at) and gap.until >= since:

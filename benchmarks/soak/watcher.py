@@ -10,13 +10,13 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import httpx
 import psycopg
 
 from benchmarks.measure import memory_mib
-from benchmarks.soak.score import SETTLE_SECONDS, Said
+from benchmarks.soak.score import SETTLE_SECONDS, Said, Sample
 from restart_loss.stored_evidence import decode
 from tests.cluster.exporter import Exporter
 from tests.cluster.postgres import Postgres
@@ -25,13 +25,7 @@ from tests.programs import wait_for
 
 DOWN_SECONDS = 1, 8
 AFTER_RESTART_SECONDS = 0, 8
-SAMPLE_EVERY_SECONDS = 5
-
-
-class Sample(NamedTuple):
-    memory_mib: float
-    counted: int
-    load: float
+SAMPLE_EVERY_SECONDS = 2
 
 
 class Watcher:
@@ -41,6 +35,7 @@ class Watcher:
         self._postgres = postgres
         self.kills: Counter[str] = Counter()
         self.samples: list[Sample] = []
+        self._paged: dict[tuple[str, str], dict[str, Any]] = {}
 
     def kill_on_cue(self, victim: str, seed: int, cues: Iterable[object]) -> None:
         """At a random time after each cue, and for a random while."""
@@ -67,6 +62,8 @@ class Watcher:
                 counted = self._counted()
                 memory = memory_mib(self._exporter.program.process.pid, peak=False)
                 self.samples.append(Sample(memory, counted, os.getloadavg()[0]))
+                for run in self._exporter.api("runs", outcome="lost", limit=10_000)["runs"]:
+                    self._paged.setdefault((run["id"], run["death"]), run)
 
     def said(self) -> Said:
         """Once nothing is pending, or it has been for too long."""
@@ -79,7 +76,8 @@ class Watcher:
         exporter.program.stop()
         with psycopg.connect(self._postgres.url()) as connection:
             bodies = connection.execute("SELECT body FROM restart_loss_entries").fetchall()
-        return Said(deaths, runs, counted, [item for (body,) in bodies for item in decode(body)])
+        ledger = [item for (body,) in bodies for item in decode(body)]
+        return Said(deaths, runs, counted, ledger, list(self._paged.values()))
 
     def ledger_mib(self) -> float:
         """On disk, with its indexes and the rows that await a vacuum."""
