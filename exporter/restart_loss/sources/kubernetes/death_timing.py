@@ -4,6 +4,7 @@ from restart_loss.evidence import Evidence
 from restart_loss.sources.kubernetes import to_evidence
 from restart_loss.sources.kubernetes.causes.container_exits import Causes
 from restart_loss.sources.kubernetes.causes.pod_deletions import controller_kind
+from restart_loss.sources.kubernetes.causes.unseen_instances import unread_log
 from restart_loss.sources.kubernetes.state.owners import RESOURCES
 from restart_loss.sources.kubernetes.state.pods import ContainerInstance, Exit, PodState
 from restart_loss.sources.kubernetes.state.watch_coverage import WatchCoverage
@@ -35,7 +36,7 @@ class DeathTiming:
                 again.append(instance.exit.seen_at + LOG_TAIL)
             elif evidence := self._conclude(pod, instance, instance.exit, now, sidecar_stopping):
                 instance.closed = True
-                emitted.append(evidence)
+                emitted += [evidence, *unread_log(pod, instance, evidence.at)]
             else:
                 again.append(now + RECHECK)
         return emitted, min(again, default=None)
@@ -96,4 +97,5 @@ class DeathTiming:
 
     def _behind(self, pod: PodState, now: float) -> bool:
         needed = ("events", RESOURCES.get(controller_kind(pod)), RESOURCES.get(pod.workload.kind))
-        return any(resource and self._coverage.behind(resource, pod.namespace, now) for resource in needed)
+        behind = any(resource and self._coverage.behind(resource, pod.namespace, now) for resource in needed)
+        return behind or self._coverage.events_may_be_late(pod.namespace, now)

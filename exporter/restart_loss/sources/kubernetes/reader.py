@@ -7,6 +7,7 @@ import msgspec
 
 from restart_loss.evidence import Death, Evidence, Process, Workload, WorkloadMetadata, death_id
 from restart_loss.records import Listed, Record, SourceState, WatchEvent
+from restart_loss.sources.kubernetes.causes import unseen_instances
 from restart_loss.sources.kubernetes.causes.container_exits import Causes
 from restart_loss.sources.kubernetes.causes.deletion_context import DeletionContext
 from restart_loss.sources.kubernetes.causes.pod_deletions import Deletions
@@ -73,6 +74,7 @@ class KubernetesReader(Reader):
             self._restored.started_at = now
             for workload in self._restored.workloads():
                 self._revisions.follow(workload, now)
+                self._coverage.resumed_at = now
         if isinstance(record, WatchEvent):
             try:
                 emitted = self._read_object(record)
@@ -256,9 +258,10 @@ class KubernetesReader(Reader):
         return emitted
 
     def _read_list(self, listed: Listed) -> list[Evidence]:
+        gaps = self._unread_pods(listed) if listed.of == "pods" else []
         self._coverage.record_list(listed)
         if listed.of == "pods":
-            return self._read_pod_list(listed)
+            return gaps + self._read_pod_list(listed)
         if listed.of in WORKLOAD_KINDS:
             self._own_metadata.listed(listed.of, listed.namespace, listed.uids)
         if listed.of not in KINDS:
@@ -271,6 +274,15 @@ class KubernetesReader(Reader):
             if kind == workload.kind.removeprefix("Cron") and listed.namespace in ("", workload.namespace):
                 emitted += self._revisions.count(workload, self._owners.wanted(workload) or 0, now)
         return emitted
+
+    def _unread_pods(self, listed: Listed) -> list[Evidence]:
+        now = listed.seen_at
+        relisted = self._coverage.listed("pods", listed.namespace)
+        missed_since = self._coverage.interrupted_since("pods", listed.namespace, now) or now - SILENT_GAP
+        followed = self._revisions.followed(listed.namespace)
+        since = {workload: missed_since if relisted else self._restored.horizon(workload) for workload in followed}
+        known = {*listed.uids, *self._pod_tracker.pods, *self._awaiting_owner, *dict(self._restored.unclaimed())}
+        return list(unseen_instances.unread_pods(self._events, self._owners, since, known, now))
 
     def _read_pod_list(self, listed: Listed) -> list[Evidence]:
         now = listed.seen_at
@@ -319,6 +331,9 @@ class KubernetesReader(Reader):
 
     def _end_vanished_pod(self, pod: PodState, alive_at: float, now: float) -> list[Evidence]:
         pod.gone_at = now
+        unseen_instances.add_restarts(pod, self._events, now)
+        if pod.restored and all(instance.closed for instance in pod.instances):
+            return []
         running, end = pod.running(), Exit(now, "vanished", alive_at=min(alive_at, now))
         if running and not pod.deletion and (request := self._causes.request(pod, running[0], end)):
             self._replica_sets.record_deletion(pod, request)

@@ -51,6 +51,8 @@ class Causes:
         """The cause of the exit, or None if it is not a death (a Job that completed, say)."""
         if instance.id.startswith(UNSEEN):
             return CauseFinding("unknown", {"missing": "the restart count rose, and no status showed this instance"})
+        if end.how != "reported" and _next_was_unseen(pod, instance):
+            return CauseFinding("unknown", {"missing": "when it ended, so the Events may be about a later instance"})
         if end.how == "unwatched" and not self._events_about(
             "stopping", pod, instance, end.seen_at - WATCH_SKEW, now + WATCH_SKEW
         ):
@@ -284,6 +286,12 @@ class Causes:
             if suspect or self._coverage.blind("events", pod.namespace, now):
                 return CauseFinding("unknown", {"missing": "an Event to tell a probe's kill from an exit"}, firm=False)
         return CauseFinding("exited" if end.code == 0 else "crash", firm=False)
+
+
+def _next_was_unseen(pod: PodState, instance: ContainerInstance) -> bool:
+    """Whether more than one restart lies between the instance's start and the end that is estimated for it."""
+    later = [o for o in pod.instances if o.container == instance.container and o.restarts > instance.restarts]
+    return len(later) > 1 and min(later, key=lambda other: other.restarts).id.startswith(UNSEEN)
 
 
 def grace_expired(finding: CauseFinding, end: Exit) -> bool:

@@ -1,5 +1,6 @@
 """Whether a ReplicaSet deleted a pod, and whether its workload was rolling out or scaling down."""
 
+import math
 import re
 from collections import deque
 from itertools import pairwise
@@ -20,6 +21,7 @@ from restart_loss.sources.kubernetes.state.revisions import difference
 KEEP_DELETIONS = 900.0
 MAX_DELETIONS = 200  # Deletions kept for each ReplicaSet. A larger cut in replicas is taken to explain them all.
 RECREATE_SLACK = 30.0  # Beyond the grace period, until the Recreate strategy makes the new ReplicaSet.
+TIME_FOR_ONE_CHANGE = 60.0  # A pod that vanished unwatched in a longer time may have gone for an earlier reason.
 
 Cut = tuple[DesiredState, Change]  # A drop in replicas: the state before it, and the change.
 
@@ -47,13 +49,62 @@ class ReplicaSets:
         if cuts and (named or self._among_the_cut(pod, owner, request, cuts)):
             before, cut = min(cuts, key=lambda pair: abs(pair[1].at - request.latest))
             finding = self._rollout_or_scale_down(pod, owner, request, before, cut.desired)
+            if cut.since < cut.at:
+                finding = self._as_things_stood(finding, pod, owner, request, named, cut.at)
             return replace(finding, firm=finding.firm and named)
         behind = self._context.coverage.behind(RESOURCES[owner.kind], pod.namespace, now)
         if cuts or (not named and not behind and owner.watched_since < request.earliest):
             return None
         if after := self._unwatched_cut(pod, owner, request, named, now):
-            return replace(self._rollout_or_scale_down(pod, owner, request, None, after), firm=False)
+            finding = self._rollout_or_scale_down(pod, owner, request, None, after)
+            return replace(self._as_things_stood(finding, pod, owner, request, named, owner.watched_since), firm=False)
         return UNKNOWN_DELETER if self._context.coverage.blind("events", pod.namespace, now) else None
+
+    def _as_things_stood(
+        self, finding: CauseFinding, pod: PodState, owner: Owner, request: DeletionRequest, named: bool, seen_at: float
+    ) -> CauseFinding:
+        """Checks a cause that was read from the owners at `seen_at`, after a time without a watch.
+
+        They show only the last of the changes in that time, and an earlier one may have removed the pod.
+        """
+        if request.at is None:
+            return finding if request.latest - request.earliest <= TIME_FOR_ONE_CHANGE else UNKNOWN_DELETER
+        if pod.workload.kind == "DeploymentConfig" or (
+            finding.cause == "rollout" and self._had_rival(pod, owner, request)
+        ):
+            return finding
+        context = self._context
+        cuts = context.events.find(
+            "scaled_down", pod.namespace, owner.name, (request.earliest - CONTROLLER_DELAY, math.inf)
+        )
+        cut_then = cuts[0].at <= request.latest if cuts else seen_at - request.earliest <= TIME_FOR_ONE_CHANGE
+        if not (named or cut_then):
+            return UNKNOWN_DELETER
+        if finding.cause != "rollout":
+            return finding
+        top, revisions = context.owners.top(pod.workload), context.owners.of(pod.workload, owner.kind)
+        if any(other.reused and other.rank >= owner.rank for other in revisions):
+            return UNKNOWN_DELETER  # A rollback has renumbered the revisions, and nothing says when.
+        # Only Recreate removes pods before the next ReplicaSet is there, and it does so with a single cut.
+        rolls = top and top.strategy and top.strategy.type != "Recreate"
+        if rolls or any(cut.at > request.latest + 1 for cut in cuts):
+            return context.scale_down(pod.workload, request, None, _size("to", cuts[0].message) or 0 if cuts else 0)
+        return finding
+
+    def _had_rival(self, pod: PodState, owner: Owner, request: DeletionRequest) -> bool:
+        """Whether another revision had begun to replace the pod's by the time of the deletion."""
+        for other in self._context.owners.of(pod.workload, owner.kind):
+            if other is owner or other.created > request.latest + 1:
+                continue
+            is_newer = other.rank > owner.rank and not other.reused
+            in_its_life = (pod.created + 1, request.latest + 1)
+            if (
+                is_newer
+                or other.created > pod.created
+                or self._context.events.find("scaled_up", pod.namespace, other.name, in_its_life)
+            ):
+                return True
+        return False
 
     def _unwatched_cut(
         self, pod: PodState, owner: Owner, request: DeletionRequest, named: bool, now: float

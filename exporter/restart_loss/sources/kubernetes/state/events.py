@@ -2,9 +2,11 @@
 
 import re
 from collections import OrderedDict
+from collections.abc import Iterator
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from restart_loss.sources.kubernetes.state.objects import EventObject, epoch
 from restart_loss.sources.kubernetes.state.owners import REPLICA_SET_KINDS
@@ -16,6 +18,7 @@ KEEP = 3600.0  # As long as the API server keeps an Event by default.
 
 Topic = Literal[
     "stopping",
+    "restarted",
     "probe_kill",
     "probe_failure",
     "redefined",
@@ -29,6 +32,7 @@ Topic = Literal[
     "controller_delete",
     "deleted_a_pod",
     "scaled_down",
+    "scaled_up",
     "rescaled",
     "job_completed",
 ]
@@ -59,7 +63,10 @@ _BY_MESSAGE: dict[str, tuple[tuple[re.Pattern[str], Topic], ...]] = {
     "Disrupted": ((re.compile(r"Deleting the pod"), "drained"),),
     "ScaleDown": ((re.compile(r"deleting pod for node scale down"), "drained"),),  # The cluster autoscaler.
     "SuccessfulDelete": ((re.compile(r"(?i)deleted? pod:? (?P<subject>\S+)"), "controller_delete"),),
-    "ScalingReplicaSet": ((re.compile(r"(?i)scaled down replica ?set (?P<subject>\S+)"), "scaled_down"),),
+    "ScalingReplicaSet": (
+        (re.compile(r"(?i)scaled down replica ?set (?P<subject>\S+)"), "scaled_down"),
+        (re.compile(r"(?i)scaled up replica ?set (?P<subject>\S+)"), "scaled_up"),
+    ),
     "KEDAScaleTargetDeactivated": ((re.compile(r"Deactivated \S+ [^/\s]+/(?P<subject>\S+)"), "rescaled"),),
 }
 
@@ -71,6 +78,7 @@ class ObjectEvent(msgspec.Struct, frozen=True, order=True, gc=False):
     uid: str  # Of the subject; empty when the Event does not say.
     container: str
     sender: str  # The name of the object in the Event's `involvedObject`.
+    starts: int = 0  # For `restarted`: how often the container had been started by then.
 
 
 class Events:
@@ -86,6 +94,8 @@ class Events:
             if found := pattern.search(event.message):
                 topic, subject = candidate, found.groupdict().get("subject", subject)
                 break
+        if event.reason == "Started" and (event.count or 0) > 1:
+            topic = "restarted"
         if topic is None:
             return None
         latest = event.series.last_observed_time if event.series else event.last_timestamp
@@ -95,6 +105,8 @@ class Events:
         container = about.field_path.partition("{")[2].removesuffix("}")
         times = {float(int(at)) for at in (epoch(first), epoch(latest)) if at} or {float(int(now))}
         events = [ObjectEvent(at, topic, message, uid, container, about.name) for at in times]
+        if topic == "restarted":
+            events = [replace(max(events), starts=event.count or 0)]
         self._store(about.namespace, subject, events, now)
         if topic == "controller_delete" and about.kind in REPLICA_SET_KINDS:
             self._store(
@@ -107,13 +119,17 @@ class Events:
         events += [object_event for object_event in new if object_event not in events]
         events.sort()
         while len(events) > MAX_EVENTS:
-            # Failing probes repeat without end, and must not push out the kill that follows them.
-            events.remove(
-                next((object_event for object_event in events if object_event.topic == "probe_failure"), events[0])
-            )
+            # Failing probes and restarts repeat without end, and must not push out the kill that follows them.
+            repeats = (e for e in events[:-1] if e.topic in ("probe_failure", "restarted", "scaled_up"))
+            events.remove(next(repeats, events[0]))
         self._events[namespace, subject] = (now, events)
         while len(self._events) > MAX_SUBJECTS or next(iter(self._events.values()))[0] < now - KEEP:
             self._events.popitem(last=False)
+
+    def since(self, topic: Topic, time: float) -> Iterator[tuple[str, str, ObjectEvent]]:
+        """Each with the namespace and the name of its subject."""
+        for (namespace, name), (_, events) in self._events.items():
+            yield from ((namespace, name, event) for event in events if event.topic == topic and event.at >= time)
 
     def find(
         self,

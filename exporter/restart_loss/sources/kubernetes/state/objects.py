@@ -174,6 +174,7 @@ class EventObject(ApiFields, frozen=True):
     last_timestamp: Time = None
     event_time: Time = None
     series: Series | None = None
+    count: int | None = None
 
 
 class TemplateAnnotations(ApiFields, frozen=True):
@@ -210,6 +211,7 @@ class OwnerSpec(ApiFields, frozen=True):
     suspend: bool = False
     template: Template | None = None
     update_strategy: UpdateStrategy = UpdateStrategy()
+    strategy: UpdateStrategy | None = None  # A Deployment's.
     ordinals: Ordinals | None = None
     restart_at: Time = None
     scale_target_ref: Reference | None = None

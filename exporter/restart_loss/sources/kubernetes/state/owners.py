@@ -218,3 +218,5 @@ def _describe(owner: Owner, found: OwnerObject) -> None:
     owner.state = _job_state(found) if owner.kind == "Job" else "Aborted" if aborted else ""
     if owner.kind in ("StatefulSet", "DaemonSet"):
         owner.strategy = found.spec.update_strategy
+    elif found.spec.strategy:
+        owner.strategy = UpdateStrategy(type=found.spec.strategy.type)

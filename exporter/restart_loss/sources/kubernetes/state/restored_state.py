@@ -104,9 +104,9 @@ class RestoredState:
         return max(self._watched_until.get(pod.workload, 0), pod.created, self._stopped_at, *saved_at)
 
     def rebuild(self, uid: str) -> PodState | None:
-        """A pod that is no longer in the API, if any of its processes was thought to be alive."""
+        """A pod that is no longer in the API, if any of its processes is known."""
         processes = self._processes.get(uid, {}).values()
-        if all(process.ended_at or process.id in self._dead.get(uid, ()) for process in processes):
+        if not processes:
             self.forget(uid)
             return None
         first = min(processes, key=lambda process: process.at)

@@ -32,6 +32,10 @@ class Revisions:
     def follows(self, workload: Workload) -> bool:
         return workload in self._wanted
 
+    def followed(self, namespace: str) -> list[Workload]:
+        """An empty namespace stands for all of them."""
+        return [workload for workload in self._wanted if namespace in ("", workload.namespace)]
+
     def keep_only(self, with_pods: set[Workload]) -> None:
         for workload in self._wanted.keys() - with_pods:
             if self._owners.wanted(workload) is None:

@@ -3,10 +3,14 @@
 from restart_loss.records import Listed, SourceState
 
 CATCH_UP = 3.0  # Seconds in which a watch that has resumed delivers what it missed.
+EVENT_RETRY = 12.0  # A kubelet or a controller that could not send an Event tries again after 10 s.
 
 
 class WatchCoverage:
     def __init__(self) -> None:
+        self.resumed_at = (
+            0.0  # When this exporter took over from an earlier one, which may have gone with the API server.
+        )
         self._listed: set[tuple[str, str]] = set()
         self._unreadable: set[tuple[str, str]] = set()
         self._down_since: dict[tuple[str, str], float] = {}
@@ -48,6 +52,11 @@ class WatchCoverage:
             return False
         unlisted = bool(self._listed) and not self.listed(resource, namespace)
         return unlisted or self.interrupted_since(resource, namespace, now) is not None
+
+    def events_may_be_late(self, namespace: str, now: float) -> bool:
+        """Whether the API server was away so lately that the Events of that time are still to be sent."""
+        ends = (self._last_outage.get(("events", name), (0.0, 0.0))[1] for name in (namespace, ""))
+        return not self.unreadable("events", namespace) and now < max(self.resumed_at, *ends) + EVENT_RETRY
 
     def blind(self, resource: str, namespace: str, now: float) -> bool:
         return self.unreadable(resource, namespace) or self.behind(resource, namespace, now)
