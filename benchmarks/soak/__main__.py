@@ -79,10 +79,11 @@ def soak(journal: Journal, workloads: dict[Deployment, Caller], watcher: Watcher
 def run(folder: Path, restarts: int, seed: int) -> Outcome:
     address, journal, scored = os.environ["TEST_HOST_ADDRESS"], Journal(), threading.Event()
     with ExitStack() as stack:
+        stack.callback(lambda: (folder / "journal.json").write_bytes(msgspec.json.encode(journal)))  # Even on an error.
         host = stack.enter_context(closing(Host(folder)))
         namespace = stack.enter_context(closing(Namespace(host)))
         postgres = stack.enter_context(closing(Postgres(address)))
-        workloads = Workloads(namespace, journal, stack.enter_context(closing(Redis(address))), address, seed)
+        workloads = Workloads(namespace, journal, stack.enter_context(closing(Redis(address))).url, address, seed)
         watcher = Watcher(host, postgres, namespace.name, folder / "recording.jsonl")
         sampling = stack.enter_context(ThreadPoolExecutor(1)).submit(watcher.sample, scored)
         stack.callback(scored.set)

@@ -10,9 +10,9 @@ from http.client import HTTPConnection, HTTPException
 from typing import Any, NamedTuple
 
 from celery import Celery
+from redis import Redis
 
 from benchmarks.soak.journal import Journal
-from tests.cluster.job_runners import Redis
 
 CALL_EVERY_SECONDS = 2.0
 STEP_SECONDS = 0.3, 2.0  # A job of a service has 12 steps.
@@ -99,27 +99,28 @@ class Poller(Caller):
 class Producer(Caller):
     """Puts jobs on a Redis list."""
 
-    def __init__(self, journal: Journal, seed: str, redis: Redis, queue: str) -> None:
+    def __init__(self, journal: Journal, seed: str, url: str, queue: str) -> None:
         super().__init__(journal, seed)
-        self._redis, self._queue = redis, queue
+        self._redis: Any = Redis.from_url(url)
+        self._queue = queue
 
     def submit(self) -> None:
-        self._redis.client.rpush(self._queue, f"{uuid.uuid4().hex[:12]} {self._chance.uniform(*RENDER_SECONDS)}")
+        self._redis.rpush(self._queue, f"{uuid.uuid4().hex[:12]} {self._chance.uniform(*RENDER_SECONDS)}")
 
     def is_waiting(self) -> bool:
-        return bool(self._redis.client.llen(self._queue))
+        return bool(self._redis.llen(self._queue))
 
 
 class CeleryProducer(Producer):
-    def __init__(self, journal: Journal, seed: str, redis: Redis, queue: str) -> None:
-        super().__init__(journal, seed, redis, queue)
-        self._celery = Celery(broker=redis.url, set_as_current=False)
+    def __init__(self, journal: Journal, seed: str, url: str, queue: str) -> None:
+        super().__init__(journal, seed, url, queue)
+        self._celery = Celery(broker=url, set_as_current=False)
 
     def submit(self) -> None:
         self._celery.send_task("tasks.export", [self._chance.uniform(*TASK_SECONDS)], queue=self._queue)
 
     def note_last_answers(self) -> None:
         """The broker keeps what a killed worker had not acknowledged for an hour, which outlasts the soak."""
-        for entry in self._redis.client.hvals("unacked"):
+        for entry in self._redis.hvals("unacked"):
             if (task := json.loads(entry)[0]["headers"]["id"]) in self._journal.jobs:
                 self._journal.jobs[task].answer = "held"

@@ -24,6 +24,7 @@ from tests.cluster.processes import Host
 from tests.programs import wait_for
 
 DOWN_SECONDS = 1, 8
+LONG_DOWN_SECONDS = 40, 60  # For every fourth kill of the exporter: time for several restarts of one workload.
 AFTER_RESTART_SECONDS = 0, 8
 SAMPLE_EVERY_SECONDS = 2
 
@@ -51,7 +52,8 @@ class Watcher:
             print(f"{time.time():.0f} killing the {victim}", flush=True)
             kill()
             self.kills[victim] += 1
-            time.sleep(chance.uniform(*DOWN_SECONDS))
+            is_long = victim == "exporter" and self.kills[victim] % 4 == 2
+            time.sleep(chance.uniform(*(LONG_DOWN_SECONDS if is_long else DOWN_SECONDS)))
             revive()
             if victim == "exporter":
                 self._keep_alive()

@@ -7,7 +7,7 @@ from typing import Any
 from benchmarks.soak.callers import Caller, CeleryProducer, Poller, Producer
 from benchmarks.soak.deployment import CONTROL_PORT, PATIENCE_SECONDS, Deployment
 from benchmarks.soak.journal import Journal
-from tests.cluster import job_runners, manifests
+from tests.cluster import manifests
 from tests.cluster.extractor import PORT
 from tests.cluster.namespace import Namespace
 
@@ -23,8 +23,8 @@ WORKER_GRACE_SECONDS = 3  # Some of Celery's shutdowns finish their tasks in tha
 
 
 class Workloads:
-    def __init__(self, namespace: Namespace, journal: Journal, redis: job_runners.Redis, host: str, seed: int) -> None:
-        self._namespace, self._journal, self._redis, self._seed = namespace, journal, redis, seed
+    def __init__(self, namespace: Namespace, journal: Journal, redis_url: str, host: str, seed: int) -> None:
+        self._namespace, self._journal, self._redis_url, self._seed = namespace, journal, redis_url, seed
         port = journal.take_receipts(host)
         self._env = {"CALLERS_HOST": host, "CALLERS_PORT": port, "CONTROL_PORT": CONTROL_PORT, "PYTHONPATH": "/soak"}
         programs = {path.name: path.read_text() for path in Path(__file__).with_name("pods").glob("*.py")}
@@ -42,7 +42,7 @@ class Workloads:
 
     def _adapt(self, pod: dict[str, Any], program: str, name: str) -> None:
         (container,) = pod["containers"]
-        env = self._env | {"REDIS_URL": self._redis.url, "QUEUE": name}
+        env = self._env | {"REDIS_URL": self._redis_url, "QUEUE": name}
         container["command"] = ["python", "-m", f"{PACKAGE}.{program}"]
         container["env"] += [{"name": key, "value": str(value)} for key, value in env.items()]
         mount = {"name": "soak", "mountPath": f"/soak/{PACKAGE.replace('.', '/')}"}
@@ -62,7 +62,7 @@ class Workloads:
     def _caller(self, program: str, name: str) -> Caller:
         journal, seed = self._journal, f"{self._seed}/calls/{name}"
         if program in ("tasks", "renderer"):
-            return (CeleryProducer if program == "tasks" else Producer)(journal, seed, self._redis, name)
+            return (CeleryProducer if program == "tasks" else Producer)(journal, seed, self._redis_url, name)
         address = self._namespace.url(f"service/{name}", PORT).removeprefix("http://")
         if program == "extractor":
             return Poller(journal, seed, address, ("/jobs", "/jobs"), looks_again=True)

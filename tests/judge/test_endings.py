@@ -63,11 +63,21 @@ class TestAnEndDuringShutdown:
         assert (scene.verdicts(100), scene.suspected(100)) == ({}, set())
 
 
-@pytest.mark.parametrize(("asked_at", "lost"), [([625], True), ([800], False), ([800, 805], True)])
-def test_a_run_whose_end_a_gap_could_hide_may_have_expired_by_a_late_look(asked_at, lost):
-    scene = exits(one_pod().sees(580, "a", "j1", "started").gap(585, 615, "a")).polls("b", "j1", asked_at, 404)
+@pytest.mark.parametrize("estimated", [False, True])
+@pytest.mark.parametrize(("asked_at", "lost"), [([625], False), ([625, 627], True), ([800], False), ([800, 805], True)])
+def test_a_run_whose_end_a_gap_could_hide_is_lost_only_if_its_caller_asks_again(asked_at, lost, estimated):
+    scene = one_pod().sees(580, "a", "j1", "started").gap(585, 615, "a")
+    scene.dies(620, "a", began=600, estimated=estimated).starts(620, "b").polls("b", "j1", asked_at, 404)
     expected = ({"j1": "lost/confirmed"}, set()) if lost else ({}, {"j1"})
     assert (scene.verdicts(900), scene.suspected(900)) == expected
+    assert any(verdict.outcome == "lost" for verdict in scene.announced) == lost
+
+
+@pytest.mark.parametrize(("cause", "source"), [("node_lost", "access"), ("unknown", "events")])
+def test_one_not_found_is_enough_after_a_lost_node_or_from_the_application_itself(cause, source):
+    scene = one_pod().sees(580, "a", "j1", "started").gap(585, 615, "a", "gone")
+    scene.dies(620, "a", cause, estimated=True).starts(620, "b").sees(700, "b", "j1", "not_found", source)
+    assert scene.verdicts(900) == {"j1": "lost/confirmed"}
 
 
 class TestAResult:

@@ -117,17 +117,13 @@ def weigh_not_founds(context: JudgeContext, affected: AffectedRun) -> Literal["p
     insists = _caller_insists(affected)
     if affected.finished or affected.run_kind == "id":
         return _weigh_for_stored_state(context, affected, insists=insists)
+    said_by_the_application = any(event.source == "events" for event in not_founds)
     # A process whose exit was not seen, as on a lost node, may have stopped right after its last line.
     idle = 0.0 if death.estimated else not_founds[0].last - max(event.last for event in affected.before)
-    if (
-        affected.run_kind == "work"
-        and not insists
-        and idle >= MIN_ID_LIFETIME
-        and _may_have_ended_unseen(context, affected)
-    ):
-        return "doubtful"  # It had time to finish unseen, and then to expire.
+    enough = insists or death.cause == "node_lost" or (said_by_the_application and idle < MIN_ID_LIFETIME)
+    if affected.run_kind == "work" and not enough and _may_have_ended_unseen(context, affected):
+        return "doubtful"  # It may have finished unseen, and then have been collected or have expired.
     unsaved_work = affected.run_kind == "work" and not affected.state.is_durable(affected.settled_at)
-    said_by_the_application = any(event.source == "events" for event in not_founds)
     return (
         "proof" if unsaved_work or said_by_the_application or not context.shared(death, affected.route) else "nothing"
     )
