@@ -1,4 +1,4 @@
-# Recording rules for the share of runs that restarts destroyed. docs/slo.md explains them.
+# Recording rules for the share of runs that restarts destroyed. docs/alerts.md#an-slo-for-runs explains them.
 #
 # The counters outlive an exporter, and several exporters report each one, so `increase` would get them wrong. `highest`
 # is the most that any of them showed lately, and `new` is how far that rose since the evaluation before.

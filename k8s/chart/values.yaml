@@ -86,7 +86,7 @@ monitoring:
   interval: 15s
   runbookUrl: docs/runbooks # Where the alerts' links lead.
   grafanaUrl: http://localhost:3000
-  slo: # See docs/slo.md.
+  slo: # See docs/alerts.md#an-slo-for-runs.
     enabled: false # The recording rules.
     alert: false # The burn-rate alert, and the rules that it needs.
     objective: 0.999 # The share of runs that restarts must not destroy.

@@ -1,5 +1,6 @@
 """The routing, by amtool and by a real Alertmanager."""
 
+import re
 import subprocess
 from contextlib import closing
 
@@ -9,7 +10,7 @@ import pytest
 from tests.cluster.monitoring import ROUTING, Alertmanager, Webhook, shipped_routing
 from tests.cluster.processes import Host
 from tests.monitoring.scenarios import NAMESPACE, WORKLOAD, rules
-from tests.programs import require, wait_for
+from tests.programs import ROOT, require, wait_for
 
 
 def amtool(*arguments):
@@ -58,3 +59,13 @@ def test_an_alert_inhibits_only_those_that_tell_the_same_story(tmp_path):
             return {frozenset(alert["labels"].items()): alert["status"]["state"] for alert in alertmanager.alerts()}
 
         wait_for(lambda: states() == wanted, "the inhibitions", timeout=20)
+
+
+def test_the_guides_routing_sends_alerts_where_it_says(tmp_path):
+    guide = (ROOT / "docs/guides/route-alerts.md").read_text()
+    config, command, output = re.search(
+        r"```yaml\n(.*?)```.*?```sh\n(.*?)```.*?```text\n(.*?)```", guide, re.DOTALL
+    ).groups()
+    (tmp_path / "alertmanager.yaml").write_text(config)
+    command = command.replace("amtool", str(require("amtool")))
+    assert subprocess.check_output(["bash", "-ec", command], cwd=tmp_path, text=True) == output
