@@ -314,8 +314,8 @@ SCENARIOS = {
     "another job's target is down": Scenario({series("up", of=NAMESPACE, job="database"): "0x15"}, {"15m": []}),
     "a sidecar stops judging": Scenario(
         {series(JUDGED, "a"): "0x13 840+60x3", series(JUDGED, "b"): "0+60x17"},
-        {"9m": [], "12m": [gone("stalled", "restart-loss in Deployment shop/api answers scrapes and has stopped "
-            "judging, so its figures are stale and a loss may not page.", WORKLOAD)], "14m": []}),
+        {"9m": [], "12m": [gone("stalled", "restart-loss in Deployment shop/api answers scrapes but has stopped "
+            "judging runs, so its metrics are stale and a loss may not page.", WORKLOAD)], "14m": []}),
 }
 # fmt: on
 
