@@ -71,7 +71,7 @@ REFUSED = {
     "settle_seconds in .* such as 90s": "settle_seconds: 15x",
     "settle_seconds in .* at most 21,600": "settle_seconds: 7d",
     "namespaces.0 in .* one value": "namespaces: {jobs: all}",
-    "logs.routes in .* given twice, here and in the section logs": TEXT + "logs.routes: /a/{id}",
+    "logs.routes in .* also given under logs": TEXT + "logs.routes: /a/{id}",
     "'logs.max_stream' .* did you mean logs.max_streams": "logs.max_stream: 5",
     "api_token in .* NO_SUCH_TOKEN is not set": "api_token: ${NO_SUCH_TOKEN}",
     "stores.0.url in .* NO_SUCH_PASSWORD is not set": "stores:\n- url: mysql://u:${NO_SUCH_PASSWORD}@h/db",

@@ -110,9 +110,7 @@ def _checked_url(url: str) -> str:
 
 def _decoded(url: str, status: int, body: bytes, field: str) -> Any:
     if status == 401:
-        raise UserError(
-            f"the exporter at {url} wants its token: set RESTART_LOSS_API_TOKEN to it"
-        )
+        raise UserError(f"the exporter at {url} wants its token: set RESTART_LOSS_API_TOKEN to it")
     if status >= 500:
         raise ExporterUnreachableError(f"{url} answered {status}: see the exporter's log")
     try:

@@ -37,7 +37,7 @@ class Layer:
             section = nested.get(name, {})
             if not isinstance(section, dict) or rest in section:
                 raise UserError(
-                    f"bad setting {prefix}{key[:100]} in {self._origin}: it is given twice, here and in the section {name}"
+                    f"bad setting {prefix}{key[:100]} in {self._origin}: it is also given under {name}"
                 )
             nested[name] = section | {rest: values[key]}
         return nested

@@ -133,7 +133,7 @@ WORKLOAD_METRICS: dict[Family, Callable[[Report, float], Series]] = {
            "Processes killed in the last 15 minutes because their grace period ran out."):
         lambda r, _: _one(r.recent_forced_deaths),
     Family("restart_loss_recent_forced_busy_deaths", "gauge", (),
-           "Forced deaths of the last 15 minutes, without those of processes known to be idle."):
+           "Recent forced deaths, counting only processes that may have been busy."):
         lambda r, _: _one(r.recent_forced_deaths - r.recent_idle_forced_deaths if r.recent_forced_deaths else None),
     Family("restart_loss_recent_log_gaps", "gauge", (), "Gaps in the logs of the last 15 minutes."):
         lambda r, _: _one(r.recent_gaps),
@@ -170,9 +170,9 @@ WORKLOAD_METRICS: dict[Family, Callable[[Report, float], Series]] = {
         lambda r, _: _one(r.lag_steps),
     Family("restart_loss_step_interval_seconds", "gauge", (), "The checkpoint lag that a healthy run stays below."):
         lambda r, _: _one(r.step_interval),
-    Family("restart_loss_durability", "gauge", ("level",), "1, with how well the workload saves its runs as a label."):
+    Family("restart_loss_durability", "gauge", ("level",), "Always 1. The label says how well the workload saves its runs."):
         lambda r, _: (((r.durability.level,), 1),) if r.durability else (),
-    Family("restart_loss_risk", "gauge", ("risk",), "1, with the audit's rating of the workload as a label."):
+    Family("restart_loss_risk", "gauge", ("risk",), "Always 1. The label is the audit's rating of the workload."):
         lambda r, _: (((r.audit.risk if r.audit else "unknown",), 1),),
     Family("restart_loss_blind", "gauge", ("reason",),
            "1 when the workload's runs cannot be seen, so a loss would go unnoticed."):

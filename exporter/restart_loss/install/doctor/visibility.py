@@ -123,7 +123,10 @@ def check_visibility(view: Watched) -> Iterator[CheckResult]:
 
 def _evidence_summary(seen: WatchedWorkload) -> str:
     if seen["open_runs"] is None:
-        return "run ids in requests are seen, so a loss shows once a caller asks for the run. Event lines would show it without a caller."
+        return (
+            "run ids in requests are seen, so a loss shows once a caller asks for the run."
+            " Event lines would show it without a caller."
+        )
     words = "starts, ends and checkpoints" if seen["checkpoint_lag"] is not None else "starts and ends"
     durability = seen["durability"]
     advice = f" Durability is `{durability['level']}`. {durability['next_step']}" if durability else ""
