@@ -82,7 +82,7 @@ monitoring:
   labels:
     release: kube-prometheus-stack # That chart ignores objects that lack the name of its own release.
   monitor: PodMonitor # A ServiceMonitor finds no sidecar.
-  openshift: false # For its user-workload monitoring: see docs/openshift.md.
+  openshift: false # For its user-workload monitoring: see docs/deployment.md#openshift.
   interval: 15s
   runbookUrl: docs/runbooks # Where the alerts' links lead.
   grafanaUrl: http://localhost:3000

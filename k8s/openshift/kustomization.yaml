@@ -1,4 +1,4 @@
-# For OpenShift's user-workload monitoring, with an exporter that watches its own namespace: see docs/openshift.md.
+# For OpenShift's user-workload monitoring, with an exporter that watches its own namespace: see docs/deployment.md#openshift.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 components:

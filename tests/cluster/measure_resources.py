@@ -1,4 +1,4 @@
-"""Prints the memory and CPU of the shipped containers, for docs/install.md. It is not part of the test run:
+"""Prints the memory and CPU of the shipped containers, for docs/deployment.md. It is not part of the test run:
 
 pytest -m cluster -s tests/cluster/measure_resources.py
 """
