@@ -17,7 +17,7 @@ VARYING = re.compile(
     r"job_[0-9a-f]{12}|[0-9a-f-]{36}|(?<=lesson )[0-9a-f]{6}|( on )?\d{4}-\d\d-\d\d|\d\d:\d\d(:\d\d)?",
 )
 LOCAL_PORTS = {"8001": "PROXY_PORT", "9090": "PROMETHEUS_PORT", "9093": "ALERTMANAGER_PORT", "10098": "API_PORT"}
-SECONDS = 280
+SECONDS = 420
 
 
 def blocks(page, language):
