@@ -85,7 +85,8 @@ class Reader:
         text = re.sub(rf"(127\.0\.0\.1:|restart-loss )({ports})", lambda m: m[1] + self._ports[m[2]], text)
         before = r"NS=|-n |namespaces/|permissions |monitoring/start "
         name = self._namespace_in_pages
-        return re.sub(rf"({before}){name}\b|(?<= ){name}(?=/)", lambda m: (m[1] or "") + self._namespace.name, text)
+        text = re.sub(rf"({before}){name}\b", rf"\g<1>{self._namespace.name}", text)
+        return re.sub(rf"(?<!\S){name}/", f"{self._namespace.name}/", text)
 
 
 def _test_image(match):

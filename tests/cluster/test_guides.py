@@ -2,15 +2,17 @@
 
 import re
 
+import pytest
 import yaml
 
 from tests.cluster import manifests
 from tests.cluster.job_runners import Redis
-from tests.cluster.manual import Reader, blocks, commands, replace
+from tests.cluster.manual import SECONDS, Reader, blocks, commands, replace
 
 PAGES = "docs/install.md", "docs/guides/fastapi.md", "docs/guides/celery.md"
 
 
+@pytest.mark.timeout(SECONDS + 60)
 def test_the_guides_lead_to_a_page_for_fastapi_and_for_celery(namespace, tmp_path, keep, host_address):
     registry, tag = re.fullmatch(r"(.*)/reports:(.*)", manifests.image("reports")).groups()
     script = replace(commands(*PAGES), "registry.example.com", registry).replace("0.1.0", tag)

@@ -2,11 +2,14 @@
 
 import re
 
-from tests.cluster.manual import Reader, commands
+import pytest
+
+from tests.cluster.manual import SECONDS, Reader, commands
 
 PAGE = "docs/tutorial.md"
 
 
+@pytest.mark.timeout(SECONDS + 60)
 def test_the_tutorial_goes_from_a_page_to_the_fix(namespace, tmp_path):
     namespace.provide_volumes("restart-loss-ledger", "extractor-checkpoints")
     reader = Reader(namespace, tmp_path, "default")
