@@ -37,7 +37,7 @@ def summary(result: ReplayOutput) -> str:
 def _lines(result: ReplayOutput) -> Iterator[str]:
     runs_of = runs_by_death(result)
     for death in result["deaths"]:
-        forced = ", killed when the grace period ran out" if death["forced"] else ""
+        forced = ", forced" if death["forced"] else ""
         worker = f", worker {death['worker']}" if death["worker"] else ""
         yield f"{clock_time(death['at'])}  {death['namespace']}/{death['workload']}: {death['cause']}{forced}"
         yield f"  pod {death['pod']}, container {death['container']}{worker}"
