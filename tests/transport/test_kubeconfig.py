@@ -7,10 +7,12 @@ import time
 
 import pytest
 import yaml
+from urllib3.util import parse_url
 
 from restart_loss.errors import UserError
 from restart_loss.kube import credential_plugin
 from restart_loss.kube.client import PODS, ApiError, connect
+from restart_loss.kube.proxy import proxy_to
 from tests.programs import require
 from tests.transport.test_client import WATCH
 
@@ -144,3 +146,39 @@ def test_a_plugin_that_hangs_later_is_an_outage_that_watches_retry(plugin, monke
     monkeypatch.setattr(credential_plugin, "PLUGIN_SECONDS", 0.2)
     with pytest.raises(ApiError, match="gave no answer"):
         api.get(PODS.path("shop"))
+
+
+def test_only_an_auth_provider_needs_the_kubernetes_package(kubeconfig, cluster):
+    program = """
+import sys
+from restart_loss.kube import client
+client.connect(None).get(client.PODS.path("shop"))
+print("kubernetes" in sys.modules)
+"""
+    token = "e30.e30.signed"  # A JWT that never expires.
+    for user, header, imported in (
+        ({"username": "me", "password": "word"}, "Basic bWU6d29yZA==", "False"),
+        ({"auth-provider": {"name": "oidc", "config": {"id-token": token}}}, f"Bearer {token}", "True"),
+    ):
+        kubeconfig(user)
+        assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == imported
+        assert cluster.requests[-1].headers["Authorization"] == header
+
+
+@pytest.mark.parametrize(
+    ("server", "no_proxy", "is_direct"),
+    [
+        ("https://api.acme.test:6443", "", False),
+        ("https://api.acme.test:6443", "other.test, .ACME.test", True),
+        ("https://api.acme.test:6443", "other.test,*", True),
+        ("https://api.acme.test:6443", "acme.test:6443", True),
+        ("https://api.acme.test:6443", "acme.test:443,me.test,192.0.2.0/24", False),
+        ("https://192.0.2.7", "192.0.2.0/24", True),
+        ("https://192.0.2.7", "192.0.2.8,acme.test", False),
+        ("https://[2001:db8::1]", "2001:db8::/32", True),
+    ],
+)
+def test_no_proxy_takes_names_ports_and_networks(server, no_proxy, is_direct, monkeypatch):
+    monkeypatch.setenv("https_proxy", "proxy.test:3128")
+    monkeypatch.setenv("no_proxy", no_proxy)
+    assert proxy_to(parse_url(server), None) == (None if is_direct else parse_url("http://proxy.test:3128"))

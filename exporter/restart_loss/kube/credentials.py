@@ -9,13 +9,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.request import getproxies_environment
 
 from urllib3.util import Url, parse_url
 
 from restart_loss.errors import UserError
 from restart_loss.kube.credential_plugin import run_plugin
 from restart_loss.kube.kubeconfig import Fields, files_in, read_context
+from restart_loss.kube.kubeconfig_user import authorization_of, tls_context, tls_of
+from restart_loss.kube.proxy import proxy_to
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -40,15 +41,13 @@ class Credentials:
 
 
 class ServiceAccount(Credentials):
-    """Reads the three mounted files itself, which saves every sidecar the memory of the `kubernetes` package."""
-
     def __init__(self, host: str, port: str, folder: Path) -> None:
         self.server = parse_url(f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}")
         self._token_file = folder / "token"
         try:
             self._token = self._token_file.read_text().strip()
             self.namespace = (folder / "namespace").read_text().strip()
-            self.tls = _tls_context(str(folder / "ca.crt"))
+            self.tls = tls_context(str(folder / "ca.crt"))
         except OSError as error:
             raise UserError(
                 f"Cannot read the service account in {folder} ({error.strerror}): "
@@ -73,52 +72,33 @@ class Kubeconfig(Credentials):
         with self._lock:  # This may run a credential plugin, which one thread should do for all.
             if time.time() >= self._expires_at:
                 self._load()
-            try:
-                # The key's name depends on the version of the `kubernetes` package.
-                key = "BearerToken" if "BearerToken" in self._configuration.api_key else "authorization"
-                value: str | None = self._configuration.get_api_key_with_prefix(key)
-            except Exception:  # The token could not be refreshed. The server's 401 then tells the user what to do.
-                return None
-        return value.strip() if value else None
+            return self._authorization()
 
     def renew(self) -> None:
         with self._lock:
             self._load()
 
     def _load(self) -> None:
-        from kubernetes import client, config
-
-        configuration = client.Configuration()
         try:
             context = read_context(self._paths, self._context)
             user, expires_at = _credentials_of(context.user, context.cluster)
-            alone = {
-                "clusters": [{"name": "it", "cluster": context.cluster}],
-                "users": [{"name": "it", "user": user}],
-                "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-            }
-            config.load_kube_config_from_dict(  # type: ignore[no-untyped-call]
-                alone, "it", configuration, persist_config=False
-            )
-            impersonation = context.impersonation()
-            tls = _tls_context(configuration.ssl_ca_cert, verify=configuration.verify_ssl)
-            if configuration.cert_file:
-                tls.load_cert_chain(configuration.cert_file, configuration.key_file)
-            server = parse_url(configuration.host)
-            proxy = _proxy(context.cluster.get("proxy-url"), server)
+            authorization, impersonation = authorization_of(user), context.impersonation()
+            server = parse_url(context.cluster["server"].rstrip("/"))
+            tls = tls_of(context.cluster, user) if server.scheme == "https" else tls_context(verify=False)
+            proxy = proxy_to(server, context.cluster.get("proxy-url"))
         except UserError:
             raise
         except Exception as error:
-            # Only the loader's own messages are shown: a parser's would quote the file, keys and all.
-            cause = str(error) if isinstance(error, config.ConfigException | OSError) else "it is malformed"
+            # A parser's message would quote the file, keys and all.
+            cause = str(error) if isinstance(error, OSError) else "it is malformed"
             raise UserError(
                 f"Cannot use the kubeconfig {self._paths} ({' '.join(cause.split())[:200]}): "
                 "check it with `kubectl config view`."
             ) from None
         if server.scheme not in ("http", "https") or not server.host:
             raise UserError(f"The server of context {context.name!r} is not a URL: give it as https://HOST:PORT.")
-        self._configuration, self._context, self._expires_at = configuration, context.name, expires_at
-        self.server, self.tls, self.tls_name = server, tls, configuration.tls_server_name
+        self._authorization, self._context, self._expires_at = authorization, context.name, expires_at
+        self.server, self.tls, self.tls_name = server, tls, context.cluster.get("tls-server-name")
         self.namespace = context.namespace
         self.proxy, self.impersonation = proxy, impersonation
 
@@ -138,36 +118,9 @@ def _credentials_of(user: Fields, cluster: Fields) -> tuple[Fields, float]:
     """The user's fields with a plugin's answer in place of the plugin, and when that answer expires."""
     plugin, user = user.get("exec"), {key: value for key, value in user.items() if key != "exec"}
     if "tokenFile" in user and Path(user["tokenFile"]).is_file():
-        user.pop("token", None)  # kubectl prefers the file, and the `kubernetes` package the token.
+        user.pop("token", None)  # As with kubectl, the file wins.
     if not plugin or user.keys() & {"token", "tokenFile"}:
         return user, math.inf
     issued = run_plugin(plugin, cluster)
     expiry = issued.expiration_timestamp
     return user | issued.as_user(), expiry.timestamp() if expiry else math.inf
-
-
-def _tls_context(authority: str | None, verify: bool = True) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if not verify:
-        context.check_hostname = False
-        context.verify_mode = ssl.CERT_NONE
-    elif authority:
-        context.load_verify_locations(authority)
-    else:
-        context.load_default_certs()
-    return context
-
-
-def _proxy(address: str | None, server: Url) -> Url | None:
-    from kubernetes.client.rest import should_bypass_proxies
-
-    if not address and server.host not in ("localhost", "127.0.0.1", "[::1]"):
-        proxies = getproxies_environment()
-        if not should_bypass_proxies(server.url, proxies.get("no", "")):
-            address = proxies.get(server.scheme or "")
-    if not address:
-        return None
-    proxy = parse_url(address if "://" in address else f"http://{address}")
-    if proxy.scheme != "http":
-        raise UserError(f"A {proxy.scheme} proxy to the cluster is not supported: use an http:// one, or set NO_PROXY.")
-    return proxy
