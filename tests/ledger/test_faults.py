@@ -10,8 +10,9 @@ import pytest
 
 from restart_loss import supervisor
 from restart_loss.errors import UserError
-from restart_loss.ledger import database
+from restart_loss.ledger import backend, database, sqlite
 from restart_loss.ledger.ledger import Ledger
+from restart_loss.service import ledger_sync
 from tests.ledger.observer import incident, started
 from tests.ledger.test_sync import execute
 from tests.programs import wait_for
@@ -31,7 +32,7 @@ def assert_down(observer, caplog, fix):
 
 
 def test_locked(sqlite_url, path, observe, caplog, monkeypatch):
-    monkeypatch.setattr(database, "TIMEOUT", 0.05)
+    monkeypatch.setattr(backend, "TIMEOUT", 0.05)
     observer = observe(sqlite_url)
     with closing(sqlite3.connect(path)) as other:
         other.execute("BEGIN IMMEDIATE")
@@ -61,13 +62,14 @@ def test_damaged(sqlite_url, path, observe, caplog, damage):
 
 
 def test_full(sqlite_url, observe, caplog, monkeypatch):
-    prepare, pages = database._prepare_sqlite, [40]
+    connect, pages = sqlite.connect, [40]
 
-    def on_a_small_disk(connection, record):
-        prepare(connection, record)
+    def on_a_small_disk(path):
+        connection = connect(path)
         connection.execute(f"PRAGMA max_page_count={pages[0]}")
+        return connection
 
-    monkeypatch.setattr(database, "_prepare_sqlite", on_a_small_disk)
+    monkeypatch.setattr(sqlite, "connect", on_a_small_disk)
     observer = observe(sqlite_url).tell(incident()).saved()
     stored = execute(sqlite_url, "SELECT * FROM restart_loss_entries")
     observer.tell(started(f"job_{n}", time.time()) for n in range(2000))
@@ -153,3 +155,22 @@ def test_a_bug_is_not_blamed_on_the_database(sqlite_url, observe, caplog, monkey
     assert [record.exc_info[0] for record in caplog.records if record.exc_info] == [KeyError]
     observer.saved().stop()
     assert observe(sqlite_url).evidence() == observer.evidence()
+
+
+def test_a_ledger_that_was_stopped_is_not_made_again(tmp_path, caplog, observe, monkeypatch):
+    observer = observe(str(tmp_path / "data/ledger.db")).tell(incident()).saved()
+    sync, closed = observer.ledger_sync, []
+    await_round, close = sync._await_round, sync._ledger.close
+
+    def remove_after_the_last_save(seconds):
+        await_round(seconds)
+        shutil.rmtree(tmp_path / "data", ignore_errors=True)
+
+    monkeypatch.setattr(ledger_sync, "SAVE_EVERY", 60)
+    monkeypatch.setattr(sync, "_await_round", remove_after_the_last_save)
+    monkeypatch.setattr(sync._ledger, "close", lambda: closed.append(close()))
+    sync.stop()
+    wait_for(lambda: closed, "the ledger to be closed", every=0.01)
+    monkeypatch.setattr(sync, "_await_round", lambda _: None)
+    assert "was deleted" not in caplog.text
+    assert not (tmp_path / "data").exists()

@@ -8,28 +8,36 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from itertools import islice
-from pathlib import Path
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Row, delete, select, tuple_, update
 
 from restart_loss import stored_evidence
 from restart_loss.engine.workload_state import Entry
 from restart_loss.evidence import Evidence, Process, Workload
-from restart_loss.ledger import database
-from restart_loss.ledger.migrate import migrate
-from restart_loss.ledger.schema import entries, head, leases, members, watches
+from restart_loss.ledger import sqlite
+from restart_loss.ledger.backend import Backend, Execute
 from restart_loss.ledger.sqlite_files import SqliteFiles
 
 LONGEST_KEY = 300
 ROWS_AT_ONCE = 1000
+# Many rows go in one statement, since each statement waits for the interpreter's lock again, or for the network.
+# A few sizes are enough, and they stay prepared.
+ROWS_IN_A_STATEMENT = (128, 16, 4, 1)
 CLOCKS_DIFFER = 60.0
 
 
 Absorb = Callable[[list[Evidence]], None]
-_Where = tuple[str, str, str, str]  # An entry's namespace, kind, name and key.
+_Where = tuple[str, ...]  # An entry's namespace, kind, name and key.
+
+_WRITE = (
+    "INSERT INTO restart_loss_entries (namespace, kind, name, key, serial, body) VALUES {}"
+    " ON CONFLICT (namespace, kind, name, key) DO UPDATE SET serial = excluded.serial, body = excluded.body"
+)
+_JOIN = "INSERT INTO restart_loss_members (namespace, group_name, kind, name) VALUES {} ON CONFLICT DO NOTHING"
+# Without the inner SELECT, SQLite would scan the whole table.
+_DELETE = "DELETE FROM restart_loss_entries WHERE (namespace, kind, name, key) IN (SELECT * FROM (VALUES {}) AS gone)"
 
 
 @dataclass(frozen=True)
@@ -63,13 +71,12 @@ class Ledger:
         absorbing: AbstractContextManager[object] | None = None,
     ) -> None:
         """`absorbing` is a lock held across all the batches of one read, so that a partial read is never judged."""
-        self.url = database.parse_url(url)
-        self.is_shared = self.url.get_backend_name() == "postgresql"
+        self._database = _open(url)
+        self.shown, self.is_shared = self._database.shown, self._database.is_shared
         self.has_lost_entries = False  # The database was recreated or restored. Cleared by whoever rewrites them.
         self._scope = scope
         self._drop = drop
         self._absorbing = absorbing or nullcontext()
-        self._engine = database.open_engine(self.url)
         self._migrated = False
         self._files: SqliteFiles | None = None
         self._position = _Position()
@@ -77,7 +84,7 @@ class Ledger:
     def close(self) -> None:
         """It opens again when it is next used."""
         files, self._files, self._migrated = self._files, None, False
-        self._engine.dispose()
+        self._database.close()
         if files:
             files.remove_orphans()
 
@@ -90,17 +97,16 @@ class Ledger:
         return True
 
     def last_watched_at(self) -> float | None:
-        with self._transaction() as connection:
-            found = connection.scalar(select(watches.c.seen_at).where(watches.c.scope == self._scope.name))
-            return None if found is None else float(found)
+        with self._transaction() as execute:
+            found = list(execute("SELECT seen_at FROM restart_loss_watches WHERE scope = ?", (self._scope.name,)))
+            return float(found[0][0]) if found else None
 
     def read(self, absorb: Absorb) -> None:
         """Passes whatever was written since the last call to `absorb`, in batches."""
-        with self._transaction() as connection:
-            position = self._current_position(
-                connection, *connection.execute(select(head.c.birthmark, head.c.serial)).one()
-            )
-            bodies = (row.body for row in self._rows_up_to(connection, position))
+        with self._transaction() as execute:
+            ((birthmark, serial),) = execute("SELECT birthmark, serial FROM restart_loss_head")
+            position = self._current_position(execute, birthmark, serial)
+            bodies = (row[-1] for row in self._rows_up_to(execute, position))
             # SQLite's rows are streamed inside the transaction, to save memory. PostgreSQL's are delivered after it,
             # because the server ends a transaction that waits for its client.
             if not self.is_shared:
@@ -115,53 +121,52 @@ class Ledger:
         Both may wait for the engine, so neither is called during the turn, for which every other writer waits.
         """
         changed = take()
-        with self._transaction() as connection:
-            turn = update(head).values(serial=head.c.serial + 1).returning(head.c.birthmark, head.c.serial)
-            birthmark, serial = connection.execute(turn).one()
-            position = self._current_position(connection, birthmark, serial - 1)
-            unread = {(r.namespace, r.kind, r.name, r.key): r.body for r in self._rows_up_to(connection, position)}
+        with self._transaction() as execute:
+            turn = "UPDATE restart_loss_head SET serial = serial + 1 RETURNING birthmark, serial"
+            ((birthmark, serial),) = execute(turn)
+            position = self._current_position(execute, birthmark, serial - 1)
+            unread = {tuple(where): body for *where, body in self._rows_up_to(execute, position)}
             for first in range(0, len(changed), ROWS_AT_ONCE):
-                self._store(connection, changed[first : first + ROWS_AT_ONCE], unread, serial)
+                self._store(execute, changed[first : first + ROWS_AT_ONCE], unread, serial)
             if watched_at is not None:
-                connection.execute(delete(watches).where(watches.c.scope == self._scope.name))
-                connection.execute(watches.insert().values(scope=self._scope.name, seen_at=watched_at))
+                execute("DELETE FROM restart_loss_watches WHERE scope = ?", (self._scope.name,))
+                execute("INSERT INTO restart_loss_watches VALUES (?, ?)", (self._scope.name, watched_at))
         self._deliver(unread.values(), absorb)
         self._position = replace(position, serial=serial)
 
     def hold_lease(self, name: str, holder: str, now: float, seconds: float) -> bool:
         """Takes or renews a lease, unless another holder's is still running. One from the far future is not."""
-        with self._transaction() as connection:
+        with self._transaction() as execute:
 
             def is_taken() -> bool:
-                held = connection.execute(select(leases.c.holder, leases.c.until).where(leases.c.name == name)).first()
-                return held is not None and held.holder != holder and now < held.until < now + seconds + CLOCKS_DIFFER
+                held = list(execute("SELECT holder, until FROM restart_loss_leases WHERE name = ?", (name,)))
+                return any(other != holder and now < until < now + seconds + CLOCKS_DIFFER for other, until in held)
 
             if is_taken():  # The usual answer, which needs no turn.
                 return False
-            connection.execute(update(head).values(serial=head.c.serial))
+            execute("UPDATE restart_loss_head SET serial = serial")
             if is_taken():
                 return False
-            connection.execute(delete(leases).where(leases.c.name == name))
-            connection.execute(leases.insert().values(name=name, holder=holder, until=now + seconds))
+            execute("DELETE FROM restart_loss_leases WHERE name = ?", (name,))
+            execute("INSERT INTO restart_loss_leases VALUES (?, ?, ?)", (name, holder, now + seconds))
             return True
 
     @contextmanager
-    def _transaction(self) -> Iterator[Connection]:
+    def _transaction(self) -> Iterator[Execute]:
         try:
             if not self._migrated:
-                with self._engine.begin() as connection:
-                    migrate(connection)
+                self._database.migrate()
                 self._migrated = True
-                if not self.is_shared and self.url.database not in (None, "", ":memory:"):
-                    self._files = SqliteFiles(Path(str(self.url.database)))
-            with self._engine.begin() as connection:
-                yield connection
+                if self._database.file:
+                    self._files = SqliteFiles(self._database.file)
+            with self._database.transaction() as execute:
+                yield execute
         except Exception:
             # The file may be replaced, or the server rebuilt, before the next try.
             self.close()
             raise
 
-    def _current_position(self, connection: Connection, birthmark: str, serial: int) -> _Position:
+    def _current_position(self, execute: Execute, birthmark: str, serial: int) -> _Position:
         own, group = self._scope.workload, self._scope.group
         if (birthmark, serial) == (self._position.birthmark, self._position.serial):
             return self._position
@@ -169,27 +174,26 @@ class Ledger:
             self._position, self.has_lost_entries = _Position(), True
         workloads = {own} if own else set()
         if own and group:
-            joined = select(members.c.namespace, members.c.kind, members.c.name).where(
-                members.c.namespace == own.namespace, members.c.group_name == _storable(group)
-            )
-            workloads |= {Workload(*row) for row in connection.execute(joined)}
+            joined = "SELECT namespace, kind, name FROM restart_loss_members WHERE namespace = ? AND group_name = ?"
+            workloads |= {Workload(*row) for row in execute(joined, (own.namespace, _storable(group)))}
         return _Position(birthmark, serial, frozenset(workloads))
 
-    def _rows_up_to(self, connection: Connection, position: _Position) -> Iterable[Row[Any]]:
+    def _rows_up_to(self, execute: Execute, position: _Position) -> Iterable[Sequence[str]]:
         known = self._position
         if position == known:
             return ()
-        query = select(entries)
-        if self._scope.namespaces:
-            query = query.where(entries.c.namespace.in_(self._scope.namespaces))
+        query, values = "SELECT namespace, kind, name, key, body FROM restart_loss_entries WHERE TRUE", list[object]()
+        if namespaces := self._scope.namespaces:
+            query += f" AND namespace IN {_marks(len(namespaces))}"
+            values += namespaces
         if position.workloads:
-            query = query.where(
-                tuple_(entries.c.kind, entries.c.name).in_([(w.kind, w.name) for w in position.workloads])
-            )
+            query += f" AND (kind, name) IN (VALUES {_marks(2, len(position.workloads))})"
+            values += (part for workload in position.workloads for part in (workload.kind, workload.name))
         # A workload that has just joined the group brings entries from before.
         if known.serial and position.workloads <= known.workloads:
-            query = query.where(entries.c.serial > known.serial)
-        return connection.execute(query).all() if self.is_shared else connection.execute(query)
+            query += " AND serial > ?"
+            values.append(known.serial)
+        return execute(query, values)
 
     def _deliver(self, bodies: Iterable[str], absorb: Absorb) -> None:
         remaining = iter(bodies)
@@ -208,39 +212,45 @@ class Ledger:
                 self._drop("unreadable_ledger_entry", 1)
         return intern_strings(evidence)
 
-    def _store(self, connection: Connection, changed: Sequence[Entry], unread: dict[_Where, str], serial: int) -> None:
-        written, deleted, joined = [], [], set()
+    def _store(self, execute: Execute, changed: Sequence[Entry], unread: dict[_Where, str], serial: int) -> None:
+        written: dict[_Where, tuple[object, ...]] = {}  # PostgreSQL refuses a statement that writes a row twice.
+        deleted, joined = [], set()
         for workload, key, evidence in changed:
             try:
                 where = (workload.namespace, workload.kind, workload.name, _storable(key))
-                if where in unread:
+                if unread and where in unread:
                     evidence = _merged(evidence, unread[where])
                 if evidence:
-                    written.append((*where, serial, stored_evidence.encode(evidence).decode()))
-                    if isinstance(first := evidence[0], Process) and first.group:
+                    written[where] = (*where, serial, stored_evidence.encode(evidence).decode())
+                    if type(first := evidence[0]) is Process and first.group:
                         joined.add((workload.namespace, _storable(first.group), workload.kind, workload.name))
                 else:
                     deleted.append(where)
             except UnicodeEncodeError:
                 self._drop("unstorable_entry", 1)
-        # Plain statements: building parameters through SQLAlchemy costs more than the write.
-        mark = "%s" if self.is_shared else "?"
-        if written:
-            connection.exec_driver_sql(
-                f"INSERT INTO {entries.name} (namespace, kind, name, key, serial, body)"
-                f" VALUES ({', '.join([mark] * 6)}) ON CONFLICT (namespace, kind, name, key)"
-                " DO UPDATE SET serial = excluded.serial, body = excluded.body",
-                written,
-            )
-        if joined:
-            connection.exec_driver_sql(
-                f"INSERT INTO {members.name} (namespace, group_name, kind, name)"
-                f" VALUES ({', '.join([mark] * 4)}) ON CONFLICT DO NOTHING",
-                list(joined),
-            )
-        if deleted:
-            where_all = " AND ".join(f"{column} = {mark}" for column in ("namespace", "kind", "name", "key"))
-            connection.exec_driver_sql(f"DELETE FROM {entries.name} WHERE {where_all}", deleted)
+        _for_rows(execute, _WRITE, list(written.values()))
+        _for_rows(execute, _JOIN, list(joined))
+        _for_rows(execute, _DELETE, deleted)
+
+
+def _open(url: str) -> Backend:
+    if path := sqlite.path_in(url):
+        return sqlite.Sqlite(path)
+    from restart_loss.ledger.postgresql import Postgresql
+
+    return Postgresql(url)
+
+
+def _for_rows(execute: Execute, statement: str, rows: Sequence[Sequence[object]]) -> None:
+    done = 0
+    for size in ROWS_IN_A_STATEMENT:
+        while len(rows) - done >= size:
+            execute(statement.format(_marks(len(rows[0]), size)), list(chain.from_iterable(rows[done : done + size])))
+            done += size
+
+
+def _marks(columns: int, rows: int = 1) -> str:
+    return ", ".join([f"({', '.join('?' * columns)})"] * rows)
 
 
 def _merged(own: tuple[Evidence, ...], body: str) -> tuple[Evidence, ...]:

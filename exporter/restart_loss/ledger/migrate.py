@@ -3,10 +3,12 @@
 from pathlib import Path
 from uuid import uuid4
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import URL, Connection, inspect, text
 
 from restart_loss.errors import UserError
-from restart_loss.ledger.schema import VERSION, VERSION_TABLE, head, metadata
+from restart_loss.ledger import database
+from restart_loss.ledger.schema import head, metadata
+from restart_loss.ledger.version import VERSION, VERSION_TABLE
 
 ADVISORY_LOCK = 0x7265_7374_6C6F_7373
 
@@ -25,6 +27,15 @@ def migrate(connection: Connection) -> None:
         upgrade(connection)
 
 
+def migrate_sqlite(path: str) -> None:
+    engine = database.open_engine(URL.create("sqlite", database=path))
+    try:
+        with database.transaction(engine) as connection:
+            migrate(connection)
+    finally:
+        engine.dispose()
+
+
 def upgrade(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
@@ -35,7 +46,7 @@ def upgrade(connection: Connection) -> None:
 
 
 def _create(connection: Connection) -> None:
-    """Creates the tables without Alembic, which saves memory in a sidecar, whose ledger is new at every start."""
+    """Creates the tables without Alembic, which saves its memory."""
     metadata.create_all(connection)
     connection.execute(head.insert().values(id=1, birthmark=uuid4().hex, serial=0))
     connection.execute(text(f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"))

@@ -1,9 +1,6 @@
-"""The ledger's tables. A change to them needs a migration and a new `VERSION`."""
+"""The ledger's tables. A change to them needs a migration, a new `VERSION` and the same change in sqlite.py."""
 
 from sqlalchemy import BigInteger, Column, Double, Integer, MetaData, Table, Text
-
-VERSION = "1"
-VERSION_TABLE = "restart_loss_version"
 
 # The names have a prefix, so that the ledger can share a database.
 metadata = MetaData()

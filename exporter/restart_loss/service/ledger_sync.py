@@ -6,7 +6,7 @@ from collections.abc import Callable
 from restart_loss.engine.engine import Engine
 from restart_loss.engine.workload_state import Entry
 from restart_loss.evidence import Evidence, Outage, RunEvent
-from restart_loss.ledger.database import DATABASE_ERRORS, describe, shown
+from restart_loss.ledger.backend import DATABASE_ERRORS, describe
 from restart_loss.ledger.ledger import Ledger, Scope
 from restart_loss.pipeline.future_times import unwatched_since
 from restart_loss.records import ImportedEvidence, SourceState
@@ -77,9 +77,11 @@ class LedgerSync:
             self._progress.wait_for(lambda: self._rounds_ended >= wanted, seconds)
 
     def _run(self) -> None:
-        while not self._stopped.is_set():
+        while True:
             self._wake.wait(RETRY_AFTER if self._problem else SAVE_EVERY)
             self._wake.clear()
+            if self._stopped.is_set():  # The last save has been made, and the ledger's folder may be gone.
+                break
             self._round()
         self._ledger.close()
 
@@ -95,7 +97,7 @@ class LedgerSync:
                     self._sync()
                 problem = ""
             except DATABASE_ERRORS as error:
-                problem = describe(self._ledger.url, error)
+                problem = describe(self._ledger.shown, error)
         self._report(problem)
         with self._progress:
             self._rounds_ended += 1
@@ -139,7 +141,7 @@ class LedgerSync:
         if self._ledger.reopen_if_replaced():
             self._heartbeat_at = 0.0
             self._report(
-                f"the ledger {shown(self._ledger.url)} was deleted or replaced while in use, so all evidence is being "
+                f"the ledger {self._ledger.shown} was deleted or replaced while in use, so all evidence is being "
                 "written again: keep clean-up jobs away from its folder"
             )
         heartbeat_due = now >= self._heartbeat_at + HEARTBEAT_EVERY

@@ -13,7 +13,8 @@ from restart_loss.evidence import Workload
 from restart_loss.install.doctor.check_result import CheckResult
 from restart_loss.ledger import database
 from restart_loss.ledger.migrate import migrate
-from restart_loss.ledger.schema import VERSION, VERSION_TABLE, head
+from restart_loss.ledger.schema import head
+from restart_loss.ledger.version import VERSION, VERSION_TABLE
 from restart_loss.sources.stores.binding import bound_workload
 from restart_loss.sources.stores.inspection import inspect_store
 

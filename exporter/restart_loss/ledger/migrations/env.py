@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from restart_loss.ledger.schema import VERSION_TABLE
+from restart_loss.ledger.version import VERSION_TABLE
 
 context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
 context.run_migrations()

@@ -33,7 +33,8 @@ from restart_loss.supervisor import contained
 log = logging.getLogger(__name__)
 
 MAX_REPLICAS = 5  # Each follows every replica's logs, so the streams grow with the square.
-DEFAULTS = {"ledger": SecretStr(sidecar_ledger()), "max_sightings": 100_000}
+MAX_SIGHTINGS = 100_000
+DEFAULTS = {"ledger": SecretStr(sidecar_ledger()), "max_sightings": MAX_SIGHTINGS}
 
 
 def run_sidecar(load_settings: Callable[[], Settings], metrics_flag: str | None) -> NoReturn:
