@@ -12,12 +12,24 @@ from benchmarks.measure import Row, cpu_seconds
 from restart_loss.records import WatchEvent
 
 PODS, WORKLOADS, UPDATES = 500, 50, 10
-PEER_EVENTS = 1000
+PEER_EVENTS, ROUNDS = 1000, 5
+READY_IN = (3, 4, 5, 8, 9, 10)  # Of a pod's versions. So it is added, becomes ready, fails a probe and recovers.
 
 
 class _Line(msgspec.Struct):
     type: str
     object: msgspec.Raw
+
+
+def _line(index: int, version: int) -> bytes:
+    """Four of a pod's ten events change what is read. The others change only another tool's annotation."""
+    pod, ready = load.pod(index, WORKLOADS, version), version in READY_IN
+    pod["metadata"]["annotations"] = {"example.com/checked": str(version)}
+    pod["status"]["containerStatuses"][0]["ready"] = ready
+    for condition in pod["status"]["conditions"]:
+        if condition["type"] in ("Ready", "ContainersReady") and not ready:
+            condition.update(status="False", reason="ContainersNotReady")
+    return msgspec.json.encode({"type": "ADDED" if version == 1 else "MODIFIED", "object": pod})
 
 
 def _exporter_rate(lines: list[bytes]) -> float:
@@ -39,8 +51,8 @@ def _client_rate(lines: list[bytes]) -> float:
 
 
 def rows() -> Iterator[Row]:
-    events = [load.pod_event(pod, WORKLOADS, 0, version) for version in range(1, UPDATES + 1) for pod in range(PODS)]
-    lines = [msgspec.json.encode(_Line(event.type, event.object)) for event in events]
-    ours, peer = max(_exporter_rate(lines) for _ in range(3)), max(_client_rate(lines[:PEER_EVENTS]) for _ in range(3))
+    lines = [_line(pod, version) for version in range(1, UPDATES + 1) for pod in range(PODS)]
+    rounds = [(_exporter_rate(lines), _client_rate(lines[:: len(lines) // PEER_EVENTS])) for _ in range(ROUNDS)]
+    ours, peer = map(max, zip(*rounds, strict=True))
     measured = f"{ours / peer:.1f} times the client ({ours:,.0f} and {peer:,.0f} events per CPU second)"
     yield Row("Pod watch events", measured, "at least 10 times", ours / peer >= 10)

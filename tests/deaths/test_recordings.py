@@ -5,6 +5,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
+from restart_loss.sources.kubernetes.state.pods import PodState
 from tests.deaths.observing import NAMES, RECORDINGS, observe, recording, summary, truth
 from tests.replaying import load, replay
 
@@ -46,3 +47,14 @@ def test_events_may_be_delivered_twice(name, lag):
     records = recording(name)
     again = [replace(record, seen_at=record.seen_at + lag) for record in records]
     assert summary(observe(sorted([*records, *again], key=lambda record: record.seen_at)).deaths) == truth(name)
+
+
+@each_recording
+def test_skipping_what_has_not_changed_gives_the_same_evidence(name, monkeypatch):
+    records = [record for each in recording(name) for record in (each, replace(each, seen_at=each.seen_at + 0.001))]
+    records.sort(key=lambda record: record.seen_at)
+    skipping = observe(records)
+    monkeypatch.setattr(PodState, "is_steady", False)
+    whole = observe(records)
+    assert skipping.emitted == whole.emitted
+    assert skipping.reader._pod_tracker.pods == whole.reader._pod_tracker.pods

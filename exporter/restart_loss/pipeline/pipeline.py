@@ -88,7 +88,8 @@ class Pipeline:
 
     def _add_evidence_from(self, read: Callable[..., Iterable[Evidence]], argument: Record | float) -> None:
         try:
-            self.engine.add(self._hash_ids(read(argument)))
+            if evidence := read(argument):
+                self.engine.add(self._hash_ids(evidence))
         except Exception as error:
             # One bad record must not stop the others from being read.
             self._contain(f"reading a {type(argument).__name__}", error)

@@ -132,7 +132,8 @@ class Runtime:
 
     def _feed(self, record: Record, *, stored: bool = False) -> None:
         with self.lock:
-            self._record(lambda recorder: recorder.write(record))
+            if self._recorder:
+                self._record(lambda recorder: recorder.write(record))
             self.pipeline.feed(record, stored=stored)
 
     def _read_until(self, deadline: float, *, wait: bool) -> None:

@@ -27,6 +27,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     annotations: dict[str, str] = {}  # Only those that begin with `restart-loss/`.
     deleted: bool = False  # Gone from the API; it stays here a while for late lines.
     revision: str = ""
+    labels: dict[str, str] = {}
 
     def instance_at(self, time: float, container: str | None = None) -> Instance | None:
         """The instance that was running then: of the named container, or else of the main one."""

@@ -44,7 +44,6 @@ class _Metadata(ApiFields, frozen=True):
     name: str
     uid: str
     namespace: str = ""
-    labels: dict[str, str] | None = None
 
 
 class _Spec(ApiFields, frozen=True):
@@ -53,7 +52,7 @@ class _Spec(ApiFields, frozen=True):
 
 
 class _Object(ApiFields, frozen=True):
-    """A pod, an autoscaler or a budget."""
+    """An autoscaler or a budget."""
 
     metadata: _Metadata
     spec: _Spec = _Spec()
@@ -74,8 +73,7 @@ class DisruptionReader(Reader):
         self._pod_index = pod_index
         self._objects: dict[tuple[str, str], dict[str, _Object]] = {}  # By resource and namespace, and then by uid.
         self._listed: set[tuple[str, str]] = set()
-        self._unplaced: dict[str, tuple[float, dict[str, str]]] = {}  # Labels by pod, until its workload is known.
-        self._labels: dict[Workload, dict[str, str]] = {}
+        self._pods_version = 0
         self._said: dict[tuple[Workload, str], WorkloadTrait] = {}
         self._changed = False
         self._reviewed_at = 0.0
@@ -83,25 +81,20 @@ class DisruptionReader(Reader):
     def read(self, record: Record) -> Iterable[Evidence]:
         if isinstance(record, Listed) and record.of in _TRAITS:
             self._read_list(record)
-        elif isinstance(record, WatchEvent) and (record.resource == "pods" or record.resource in _TRAITS):
+        elif isinstance(record, WatchEvent) and record.resource in _TRAITS:
             with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                 self._read_object(record, _decode(record.object))
         return ()
 
     def tick(self, now: float) -> Iterable[Evidence]:
-        if now < self._reviewed_at + (REVIEW_EVERY if self._changed or self._unplaced else CHECKED_EVERY / 2):
+        changed = self._changed or self._pods_version != self._pod_index.version
+        if now < self._reviewed_at + (REVIEW_EVERY if changed else CHECKED_EVERY / 2):
             return ()
-        self._changed, self._reviewed_at = False, now
-        for uid, (seen_at, labels) in list(self._unplaced.items()):
-            if pod := self._pod_index.by_uid(uid):
-                self._labels[pod.workload] = labels
-            if pod or now > seen_at + 60:  # An ignored pod never gets into the index.
-                del self._unplaced[uid]
+        self._changed, self._pods_version, self._reviewed_at = False, self._pod_index.version, now
         # Evidence about a pod with no watched container, such as the exporter's own, would add a blind workload.
-        running = {pod.workload for pod in self._pod_index.pods() if pod.instances and not pod.deleted}
-        self._labels = {workload: labels for workload, labels in self._labels.items() if workload in running}
-        self._said = {key: trait for key, trait in self._said.items() if trait.workload in running}
-        return list(self._news(now))
+        labels = {pod.workload: pod.labels for pod in self._pod_index.pods() if pod.instances and not pod.deleted}
+        self._said = {key: trait for key, trait in self._said.items() if trait.workload in labels}
+        return list(self._news(labels, now))
 
     def _read_list(self, listed: Listed) -> None:
         self._listed.add((listed.of, listed.namespace))
@@ -113,11 +106,6 @@ class DisruptionReader(Reader):
 
     def _read_object(self, event: WatchEvent, found: _Object) -> None:
         meta, gone = found.metadata, event.type == "DELETED"
-        if event.resource == "pods":
-            pod, labels = self._pod_index.by_uid(meta.uid), meta.labels or {}
-            if not gone and (pod is None or self._labels.get(pod.workload) != labels):
-                self._unplaced[meta.uid] = event.seen_at, labels
-            return
         objects = self._objects.setdefault((event.resource, meta.namespace), {})
         self._changed |= gone or objects.get(meta.uid) != found
         if gone:
@@ -125,8 +113,8 @@ class DisruptionReader(Reader):
         else:
             objects[meta.uid] = found
 
-    def _news(self, now: float) -> Iterator[WorkloadTrait]:
-        for workload, labels in self._labels.items():
+    def _news(self, newest_labels: dict[Workload, dict[str, str]], now: float) -> Iterator[WorkloadTrait]:
+        for workload, labels in newest_labels.items():
             for resource, kind in _TRAITS.items():
                 if self._listed.isdisjoint(((resource, ""), (resource, workload.namespace))):
                     continue

@@ -14,7 +14,12 @@ from restart_loss.sources.kubernetes.causes.pod_deletions import Deletions
 from restart_loss.sources.kubernetes.causes.replica_sets import ReplicaSets
 from restart_loss.sources.kubernetes.death_timing import LATE_EVIDENCE, LONGEST_WAIT, DeathTiming
 from restart_loss.sources.kubernetes.pod_tracker import PodTracker
-from restart_loss.sources.kubernetes.state.container_statuses import annotate, update_from_status
+from restart_loss.sources.kubernetes.state.container_statuses import (
+    annotate,
+    digest_of,
+    update_from_status,
+    update_readiness,
+)
 from restart_loss.sources.kubernetes.state.events import Events
 from restart_loss.sources.kubernetes.state.objects import (
     Metadata,
@@ -162,6 +167,7 @@ class KubernetesReader(Reader):
         emitted: list[Evidence] = []
         annotations = self._own_metadata.annotations(workload)
         for pod in [p for p in self._pod_tracker.pods.values() if p.workload == workload and p.gone_at is None]:
+            pod.digest = 0
             annotate(pod, annotations, now)
             if found := self._ignored.get(pod.uid):
                 update_from_status(pod, found, annotations, now, False, now)
@@ -220,6 +226,10 @@ class KubernetesReader(Reader):
         now, version = event.seen_at, found.metadata.version
         if 0 < version < pod.version:
             return []
+        digest = digest_of(found)
+        if digest == pod.digest and event.type != "DELETED" and pod.is_steady:
+            pod.version = version
+            return self._pod_tracker.review(pod, now) if update_readiness(pod, found.status, now) else []
         if pod.gone_at is not None:
             # Only a pod that left the selector can come back.
             if pod.deletion or event.type == "DELETED" or 0 < version <= pod.version:
@@ -228,13 +238,14 @@ class KubernetesReader(Reader):
             for instance in pod.instances:
                 if instance.exit and instance.exit.how == "unwatched":
                     instance.exit, instance.closed = None, False
-        self._metadata_reports.read_pod(pod, event.object)
+        pod.digest = digest
+        self._metadata_reports.read_pod(pod, found.metadata)
         was_deleted = pod.deletion is not None
         watched = event.type != "ADDED" and self._coverage.interrupted_since("pods", pod.namespace, now) is None
         annotations = self._own_metadata.annotations(pod.workload)
         update_from_status(pod, found, annotations, now, watched, self._restored.horizon(pod.workload))
         if "restart-loss/ignore" in pod.annotations:
-            self._ignored[pod.uid] = found
+            self._ignored[pod.uid], pod.digest = found, 0
         else:
             self._ignored.pop(pod.uid, None)
         for process in self._restored.dead(pod.uid):

@@ -28,7 +28,15 @@ def entry(pod: PodState) -> Pod:
         and not (instance.exit and instance.exit.how == "unwatched" and not pod.gone_at)
     )
     return Pod(
-        pod.workload, pod.name, pod.uid, instances, pod.ips, pod.annotations, pod.gone_at is not None, pod.revision
+        pod.workload,
+        pod.name,
+        pod.uid,
+        instances,
+        pod.ips,
+        pod.annotations,
+        pod.gone_at is not None,
+        pod.revision,
+        pod.labels,
     )
 
 

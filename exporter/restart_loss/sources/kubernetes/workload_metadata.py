@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from restart_loss.evidence import Evidence, Workload, WorkloadMetadata
-from restart_loss.sources.kubernetes.state.own_metadata import Own, OwnMetadata, metadata_of
+from restart_loss.sources.kubernetes.state.objects import Metadata
+from restart_loss.sources.kubernetes.state.own_metadata import Own, OwnMetadata
 from restart_loss.sources.kubernetes.state.owners import Owners
 from restart_loss.sources.kubernetes.state.pods import PodState
 from restart_loss.sources.kubernetes.to_evidence import interval_seconds
@@ -31,15 +31,15 @@ class MetadataReports:
         self._newest: dict[Workload, _NewestPod] = {}
         self._reported: dict[Workload, WorkloadMetadata] = {}
 
-    def read_pod(self, pod: PodState, found: msgspec.Raw) -> None:
+    def read_pod(self, pod: PodState, meta: Metadata) -> None:
         workload, order = pod.workload, (pod.created, pod.uid)
         newest = self._newest.get(workload, _NO_POD)
+        pod.labels = newest.labels if meta.labels == newest.labels else meta.labels or {}  # One copy for all.
         if order < newest.order:
             return
         if order != newest.order:
             self._reported.pop(workload, None)  # The last report may have expired while it had no pod.
-        meta = metadata_of(found)
-        self._newest[workload] = _NewestPod(order, _limited(meta.labels), _kept(meta.annotations))
+        self._newest[workload] = _NewestPod(order, _limited(pod.labels), _kept(meta.annotations))
         if workload.kind == "Pod":
             self._own_metadata.presume(workload, Own("v1", meta.uid))
         elif (above := meta.controller) and above.kind == workload.kind:

@@ -1,19 +1,23 @@
 """Updates a `PodState` from a pod's status: which container instances started, and which ended."""
 
 import sys
+from operator import attrgetter
 
+import msgspec
 from msgspec.structs import replace
 
 from restart_loss.sources.kubernetes.state.objects import (
+    ARGO_HASH,
+    REVISION_HASH,
+    TEMPLATE_HASH,
     Container,
     ContainerStatus,
-    Labels,
     PodObject,
     PodStatus,
     Terminated,
     epoch,
 )
-from restart_loss.sources.kubernetes.state.own_metadata import ours
+from restart_loss.sources.kubernetes.state.own_metadata import PREFIX, ours
 from restart_loss.sources.kubernetes.state.owners import OPENSHIFT_VERSION
 from restart_loss.sources.kubernetes.state.pods import UNSEEN, ContainerInstance, Deletion, Disruption, Exit, PodState
 from restart_loss.sources.kubernetes.state.stop_settings import stop_settings
@@ -45,7 +49,29 @@ NEVER_RAN = ("StartError", "ContainerCannotRun")
 SYNTHETIC_REASONS = ("ContainerStatusUnknown", "RestartingAllContainers")  # Reasons given with no real exit status.
 MAX_UNSEEN = 100  # The most instances inferred from one jump in a restart count.
 KEEP_CLOSED = 3  # For each container: a status shows two, and lines may still come from a third.
-_NO_LABELS = Labels()
+DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+_READ_ANNOTATIONS = (PREFIX, DEFAULT_CONTAINER, OPENSHIFT_VERSION)
+_INSTANCES = attrgetter("name", "container_id", "restart_count", "state", "last_state")
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def digest_of(found: PodObject) -> int:
+    """Of all that is read from a pod and can change, but for its version and what `update_readiness` reads."""
+    meta, status = found.metadata, found.status
+    annotations = meta.annotations and [a for a in meta.annotations.items() if a[0].startswith(_READ_ANNOTATIONS)]
+    containers = (status.container_statuses or ()) + (status.init_container_statuses or ())
+    described = meta.labels, annotations or None, meta.owner_references, meta.deletion_timestamp, found.spec
+    return hash(_encode((described, status.phase, status.pod_ip, list(map(_INSTANCES, containers)))))
+
+
+def update_readiness(pod: PodState, status: PodStatus, now: float) -> bool:
+    """Stands for `update_from_status` while the digest is the same. Returns whether the pod's conditions changed."""
+    before = pod.ready_at, pod.node_silent_at, pod.disruption
+    _read_conditions(pod, status, now)
+    for shown in (status.container_statuses or ()) + (status.init_container_statuses or ()):
+        if shown.state.running and (instance := pod.instance(shown.container_id)):
+            instance.ready = shown.ready
+    return before != (pod.ready_at, pod.node_silent_at, pod.disruption)
 
 
 def annotate(pod: PodState, of_workload: dict[str, str], now: float) -> set[str]:
@@ -63,12 +89,15 @@ def update_from_status(
 ) -> None:
     """An instance that is first seen now, and ended before `horizon`, is not reported as a death."""
     meta, spec, status = found.metadata, found.spec, found.status
-    labels, annotations = meta.labels or _NO_LABELS, meta.annotations or {}
+    labels, annotations = meta.labels or {}, meta.annotations or {}
     pod.version, pod.owner = meta.version, meta.controller
     pod.revision = sys.intern(
-        labels.template_hash or labels.argo_hash or labels.revision_hash or annotations.get(OPENSHIFT_VERSION, "")
+        labels.get(TEMPLATE_HASH)
+        or labels.get(ARGO_HASH)
+        or labels.get(REVISION_HASH)
+        or annotations.get(OPENSHIFT_VERSION, "")
     )
-    pod.template_generation = labels.template_generation
+    pod.template_generation = labels.get("pod-template-generation", "")
     if annotations or pod.own_annotations:
         pod.own_annotations = ours(annotations)
     pod.node, pod.phase = sys.intern(spec.node_name), sys.intern(status.phase)
@@ -86,7 +115,7 @@ def update_from_status(
     sidecars = [container for container in spec.init_containers or () if container.restart_policy == "Always"]
     statuses = {s.name: s for s in (*(status.container_statuses or ()), *(status.init_container_statuses or ()))}
     containers = spec.containers or tuple(Container(s.name) for s in status.container_statuses or ())
-    main = _main_containers(containers, annotations.get("kubectl.kubernetes.io/default-container"), ignored)
+    main = _main_containers(containers, annotations.get(DEFAULT_CONTAINER), ignored)
     for container in (*containers, *sidecars):
         if container.name in statuses and container.name not in ignored and "true" not in ignored:
             known, shown = len(pod.instances), statuses[container.name]

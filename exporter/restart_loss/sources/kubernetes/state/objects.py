@@ -9,6 +9,8 @@ from msgspec import field
 Time = Annotated[datetime, msgspec.Meta(tz=True)] | None
 Name = Annotated[str, msgspec.Meta(min_length=1)]
 
+TEMPLATE_HASH, ARGO_HASH, REVISION_HASH = "pod-template-hash", "rollouts-pod-template-hash", "controller-revision-hash"
+
 
 def epoch(time: datetime | None) -> float | None:
     """None also for 1970 and before, which is how runtimes write "never"."""
@@ -27,13 +29,7 @@ class Reference(ApiFields, frozen=True):
     namespace: str = ""
     controller: bool | None = None
     field_path: str = ""
-
-
-class Labels(ApiFields, frozen=True):
-    template_hash: str = field(default="", name="pod-template-hash")
-    argo_hash: str = field(default="", name="rollouts-pod-template-hash")
-    revision_hash: str = field(default="", name="controller-revision-hash")
-    template_generation: str = field(default="", name="pod-template-generation")
+    api_version: str = ""
 
 
 class Metadata(ApiFields, frozen=True):
@@ -45,7 +41,7 @@ class Metadata(ApiFields, frozen=True):
     creation_timestamp: Time = None
     deletion_timestamp: Time = None
     deletion_grace_period_seconds: int | None = None
-    labels: Labels | None = None
+    labels: dict[str, str] | None = None
     annotations: dict[str, str] | None = None
     owner_references: tuple[Reference, ...] | None = None
 
@@ -55,6 +51,9 @@ class Metadata(ApiFields, frozen=True):
             if owner.controller:
                 return owner
         return None
+
+    def label(self, name: str) -> str:
+        return self.labels.get(name, "") if self.labels else ""
 
     @property
     def version(self) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import msgspec
 
 from restart_loss.evidence import Workload
-from restart_loss.sources.kubernetes.state.objects import Labels, OwnerObject, UpdateStrategy, epoch, number
+from restart_loss.sources.kubernetes.state.objects import REVISION_HASH, OwnerObject, UpdateStrategy, epoch, number
 
 KINDS = {
     "replicasets": "ReplicaSet",
@@ -212,7 +212,7 @@ def _describe(owner: Owner, found: OwnerObject) -> None:
     if template and template.metadata and template.metadata.annotations:
         owner.restarted_at = template.metadata.annotations.restarted_at
     owner.reused = any(name.endswith("/revision-history") for name in found.metadata.annotations or ())
-    owner.hash = (found.metadata.labels or Labels()).revision_hash
+    owner.hash = found.metadata.label(REVISION_HASH)
     owner.acted_at = epoch(found.status.last_scale_time or found.spec.restart_at)
     aborted = found.status.abort or (found.metadata.annotations or {}).get(OPENSHIFT_PHASE) == "Failed"
     owner.state = _job_state(found) if owner.kind == "Job" else "Aborted" if aborted else ""

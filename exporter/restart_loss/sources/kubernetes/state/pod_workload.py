@@ -3,7 +3,7 @@
 import re
 
 from restart_loss.evidence import Workload
-from restart_loss.sources.kubernetes.state.objects import Labels, Metadata
+from restart_loss.sources.kubernetes.state.objects import ARGO_HASH, TEMPLATE_HASH, Metadata
 from restart_loss.sources.kubernetes.state.owners import Owners
 
 _SCHEDULED_JOB = re.compile(r"(.+)-\d{8}")  # A CronJob adds the minutes since 1970.
@@ -15,8 +15,7 @@ def workload_of(pod: Metadata, owners: Owners) -> Workload | None:
     if above is None or above.kind == "Node":
         return Workload(pod.namespace, "Pod", pod.name)
     if above.kind == "ReplicaSet":
-        labels = pod.labels or Labels()
-        for kind, suffix in ("Rollout", labels.argo_hash), ("Deployment", labels.template_hash):
+        for kind, suffix in ("Rollout", pod.label(ARGO_HASH)), ("Deployment", pod.label(TEMPLATE_HASH)):
             if suffix and above.name.endswith(f"-{suffix}"):
                 return Workload(pod.namespace, kind, above.name.removesuffix(f"-{suffix}"))
     config = (pod.annotations or {}).get("openshift.io/deployment-config.name")

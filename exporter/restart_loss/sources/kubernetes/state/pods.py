@@ -86,6 +86,8 @@ class PodState(msgspec.Struct, gc=False):
     counts: dict[str, int] = {}  # The highest restart count that is accounted for, by container.
     owner: Reference | None = None
     version: int = 0
+    digest: int = 0  # Of what was read from that version; 0 to read the next one whole.
+    labels: dict[str, str] = {}
     revision: str = ""
     template_generation: str = ""
     own_annotations: dict[str, str] = {}
@@ -113,6 +115,13 @@ class PodState(msgspec.Struct, gc=False):
     @property
     def terminal(self) -> bool:
         return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether nothing is ending in it, so that only a change to the pod can give new evidence."""
+        if self.deletion or self.gone_at is not None or self.sidecar_stopped_at is not None or self.due is not None:
+            return False
+        return not [instance for instance in self.instances if instance.exit and not instance.closed]
 
     def instance(self, container_id: str) -> ContainerInstance | None:
         for instance in self.instances:
