@@ -63,7 +63,7 @@ class Example(Section):
 
 
 class FormatDefinition(Section):
-    name: str = Field(pattern=r"^\w[\w .-]{0,49}$")
+    name: str = Field(pattern=r"^\w[\w .-]*$", max_length=50)  # A count in the pattern would take 4 MiB.
     lines: tuple[LineDefinition, ...] = Field(min_length=1, max_length=50)
     infers_starts: bool = False
     interrupted: Interrupted = Interrupted()

@@ -1,6 +1,7 @@
 """Makes room when there are more run events than `max_sightings`, so that a noisy workload harms only itself."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from restart_loss.engine.retention import Rank, rank_of
 from restart_loss.engine.workload_state import WorkloadState
@@ -17,33 +18,53 @@ def evict(states: Sequence[WorkloadState], target: int, now: float, drop: Callab
     for state in sorted(states, key=lambda state: -sizes[state]):
         if (excess := sum(sizes.values()) - target) <= 0:
             break
-        trees[state] = _trees_in_order(state)
-        freed = _forget(state, [tree for tree in trees[state] if tree[0] <= Rank.CLOSED], excess, now, drop)
+        trees[state] = _Trees(state)
+        freed = _forget(state, trees[state].in_order(needed=False), excess, now, drop)
         sizes[state] -= freed + _thin(state, excess - freed)
     if sum(sizes.values()) > target:
         share = _fair_share(sorted(sizes.values()), target)
         for state, size in sizes.items():
-            sizes[state] -= _forget(state, [t for t in trees[state] if t[0] > Rank.CLOSED], size - share, now, drop)
+            sizes[state] -= _forget(state, trees[state].in_order(needed=True), size - share, now, drop)
     return sum(sizes.values())
 
 
-_Tree = tuple[Rank, float, list[str]]
+_Tree = tuple[Rank, list[str]]
 
 
-def _trees_in_order(state: WorkloadState) -> list[_Tree]:
-    """A tree goes whole, since its root would look safe to run again without its children's side effects."""
-    index = state.index
-    return sorted(
-        (rank_of(state, root, members), max(event.last for run in members for event in index.runs[run]), members)
-        for root, members in index.trees()
-    )
+class _Trees:
+    """A tree goes whole, since its root would look safe to run again without its children's side effects.
+
+    Memory is at its fullest now, so a run that stands alone gets no object of its own.
+    """
+
+    def __init__(self, state: WorkloadState) -> None:
+        self._runs = state.index.runs
+        self._roots: defaultdict[Rank, list[str]] = defaultdict(list)
+        self._linked: dict[str, list[str]] = {}
+        for root, members in state.index.trees():
+            self._roots[rank_of(state, root, members)].append(root)
+            if members != [root]:
+                self._linked[root] = members
+
+    def in_order(self, *, needed: bool) -> Iterator[_Tree]:
+        """Those that a verdict may need, or the others: by rank, and then the oldest first."""
+        for rank, roots in sorted(self._roots.items()):
+            if (rank > Rank.CLOSED) == needed:
+                roots.sort()
+                roots.sort(key=lambda root: max(e.last for run in self._members(root) for e in self._runs[run]))
+                yield from ((rank, self._members(root)) for root in roots)
+
+    def _members(self, root: str) -> list[str]:
+        return self._linked.get(root) or [root]
 
 
-def _forget(state: WorkloadState, trees: list[_Tree], wanted: int, now: float, drop: Callable[[str, int], None]) -> int:
+def _forget(
+    state: WorkloadState, trees: Iterable[_Tree], wanted: int, now: float, drop: Callable[[str, int], None]
+) -> int:
     """Forgets trees until `wanted` events are gone, and returns how many went."""
     freed = 0
     left_blind: set[tuple[Workload, str]] = set()
-    for rank, _, members in trees:
+    for rank, members in trees:
         if freed >= wanted:
             break
         for run in members:

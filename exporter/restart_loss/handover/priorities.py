@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from enum import IntEnum, auto
+from heapq import nlargest
 from typing import NamedTuple
 
 from restart_loss.engine.workload_state import WorkloadState
@@ -101,22 +102,18 @@ class RecordSelection:
         stopping = [p.terminating_at for p in index.processes.values() if p.id in self._dying and p.terminating_at]
         self._last_minutes = min([now, *stopping, *(death.began_at for death in open_deaths)]) - LATE_EVIDENCE
         self._proofs = _proofs_of_sharing(index)
-        runs = (
-            self._candidate_runs(state)
-            | self._proofs
-            | index.verdicts_on.keys()
-            | index.suspicions_on.keys()
-            | (claims.runs() & index.runs.keys())
+        runs = self._candidate_runs(state)
+        runs.update(
+            self._proofs, index.verdicts_on, index.suspicions_on, filter(index.runs.__contains__, claims.runs())
         )
         roots = {index.root(run) if run in index.parent else run for run in runs}
         self.lines = _in_order([*self._facts(), *map(self._tree, sorted(roots))])
-        skipped = {run for run in index.runs.keys() - runs if run not in index.parent and run not in roots}
+        skipped = [run for run in index.runs if run not in runs and run not in index.parent and run not in roots]
         if skipped:
             self.lines = [line for line in self.lines if line.priority != Priority.ACCEPTED]
-        self._skipped_open_runs = len(skipped & state.open_runs.keys())
-        self._skipped_not_founds = Line(
-            Priority.HISTORY, 0, tuple(event for run in skipped & index.not_found_runs for event in index.runs[run])
-        )
+        self._skipped_open_runs = sum(run in state.open_runs for run in skipped)
+        not_founds = (event for run in skipped if run in index.not_found_runs for event in index.runs[run])
+        self._skipped_not_founds = Line(Priority.HISTORY, 0, tuple(not_founds))
 
     def runs_left_out(self, taken: int) -> int:
         """Counts the open or recently judged runs that are missing if only the first `taken` lines are written."""
@@ -139,7 +136,7 @@ class RecordSelection:
             last = runs[run][-1]
             return run in state.open_runs, last.kind in _SIGNS_OF_LIFE, urgency.get(last.process, 0), last.at
 
-        return set(runs if len(runs) <= MOST_RUNS else sorted(runs, key=rank)[-MOST_RUNS:])
+        return set(runs if len(runs) <= MOST_RUNS else nlargest(MOST_RUNS, reversed(runs), key=rank))
 
     def _facts(self) -> Iterable[Line]:
         index = self._index

@@ -3,12 +3,13 @@
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
 from restart_loss import stored_evidence
 from restart_loss.evidence import Evidence, Workload
+from restart_loss.interning import intern_strings
 
 VERSION = 1
 MAX_WRITTEN_BYTES = 2 * 2**20  # Before compression.
@@ -71,9 +72,14 @@ def read(data: bytes, wanted: Callable[[Head], bool]) -> tuple[Head, list[Eviden
                 raise UnreadableError(f"has version {version}, and this release knows {VERSION}: upgrade restart-loss")
             if not wanted(head := msgspec.json.decode(first, type=Head)):
                 return None
-            plain = file.read(MAX_READ_BYTES + 1)
-        if len(plain) > MAX_READ_BYTES:
-            raise UnreadableError(f"is over {MAX_READ_BYTES >> 20} MiB when unpacked: remove that key")
-        return head, [item for line in plain.splitlines() for item in stored_evidence.decode(line)]
+            return head, intern_strings(item for line in _lines(file) for item in stored_evidence.decode(line))
     except (OSError, EOFError, zlib.error, ValueError, msgspec.DecodeError, RecursionError):
         raise UnreadableError("is damaged: remove that key") from None
+
+
+def _lines(file: gzip.GzipFile) -> Iterator[bytes]:
+    left = MAX_READ_BYTES
+    while line := file.readline(left + 1):
+        if (left := left - len(line)) < 0:
+            raise UnreadableError(f"is over {MAX_READ_BYTES >> 20} MiB when unpacked: remove that key")
+        yield line

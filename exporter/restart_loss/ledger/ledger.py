@@ -16,6 +16,7 @@ import msgspec
 from restart_loss import stored_evidence
 from restart_loss.engine.workload_state import Entry
 from restart_loss.evidence import Evidence, Process, Workload
+from restart_loss.interning import intern_strings
 from restart_loss.ledger import sqlite
 from restart_loss.ledger.backend import Backend, Execute
 from restart_loss.ledger.sqlite_files import SqliteFiles
@@ -268,15 +269,3 @@ def _merged(own: tuple[Evidence, ...], body: str) -> tuple[Evidence, ...]:
 def _storable(key: str) -> str:
     """Hashes a key that is long or unprintable: PostgreSQL refuses a NUL in text, and a long key in an index."""
     return key if len(key) <= LONGEST_KEY and key.isprintable() else "#" + sha256(key.encode()).hexdigest()
-
-
-def intern_strings(evidence: list[Evidence]) -> list[Evidence]:
-    """Shares equal workloads and ids between items. Decoding copies them for each event, which triples its size."""
-    workloads: dict[Workload, Workload] = {}
-    strings: dict[str, str] = {}
-    for item in evidence:
-        msgspec.structs.force_setattr(item, "workload", workloads.setdefault(item.workload, item.workload))
-        for field in ("process", "run"):
-            if text := getattr(item, field, None):
-                msgspec.structs.force_setattr(item, field, strings.setdefault(text, text))
-    return evidence

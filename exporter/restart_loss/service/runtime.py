@@ -15,6 +15,7 @@ from restart_loss.evidence import Outage, Verdict
 from restart_loss.pipeline.pipeline import TICK, Pipeline
 from restart_loss.recording import Recorder
 from restart_loss.records import ImportedEvidence, LogLines, Record, SourceState
+from restart_loss.service.allocator import share_freed_memory
 from restart_loss.service.clock import Clock
 from restart_loss.service.clock_steps import ClockSteps
 from restart_loss.service.load_shedding import LoadShedder
@@ -39,6 +40,7 @@ class Runtime:
     def __init__(self, settings: Settings) -> None:
         # Evidence holds no cycles, so frequent collections would only walk over it again and again.
         gc.set_threshold(20_000, 20, 20)
+        share_freed_memory()
         self.settings = settings
         self.clock = Clock()
         self.clock_steps = ClockSteps(self.clock)

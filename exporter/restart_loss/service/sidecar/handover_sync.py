@@ -14,7 +14,6 @@ from restart_loss.handover.secret_records import SecretRecords, pack
 from restart_loss.judge.evidence_index import EvidenceIndex
 from restart_loss.kube.client import Api, ApiError, Resource
 from restart_loss.kube.list_watch import ListWatch
-from restart_loss.ledger.ledger import intern_strings
 from restart_loss.pipeline.future_times import unwatched_since
 from restart_loss.records import Dropped, ImportedEvidence, SourceState
 from restart_loss.service.runtime import Runtime
@@ -119,7 +118,7 @@ class HandoverSync:
                 if stored.problem:
                     runtime.feed(Dropped(now, "handover_unreadable"))
                 elif stored.head and (key != secret_records.own_key or not self._has_read):
-                    runtime.feed(ImportedEvidence(now, tuple(intern_strings(evidence))))
+                    runtime.feed(ImportedEvidence(now, tuple(evidence)))
                     if stored.head.final and stored.head.left_out > 0:
                         runtime.feed(Dropped(now, "handover_full", stored.head.left_out))
             if not self._has_read:
