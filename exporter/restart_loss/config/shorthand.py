@@ -36,9 +36,7 @@ class Layer:
             name, _, rest = key.partition(".")
             section = nested.get(name, {})
             if not isinstance(section, dict) or rest in section:
-                raise UserError(
-                    f"bad setting {prefix}{key[:100]} in {self._origin}: it is also given under {name}"
-                )
+                raise UserError(f"bad setting {prefix}{key[:100]} in {self._origin}: it is also given under {name}")
             nested[name] = section | {rest: values[key]}
         return nested
 

@@ -170,7 +170,8 @@ WORKLOAD_METRICS: dict[Family, Callable[[Report, float], Series]] = {
         lambda r, _: _one(r.lag_steps),
     Family("restart_loss_step_interval_seconds", "gauge", (), "The checkpoint lag that a healthy run stays below."):
         lambda r, _: _one(r.step_interval),
-    Family("restart_loss_durability", "gauge", ("level",), "Always 1. The label says how well the workload saves its runs."):
+    Family("restart_loss_durability", "gauge", ("level",),
+           "Always 1. The label says how well the workload saves its runs."):
         lambda r, _: (((r.durability.level,), 1),) if r.durability else (),
     Family("restart_loss_risk", "gauge", ("risk",), "Always 1. The label is the audit's rating of the workload."):
         lambda r, _: (((r.audit.risk if r.audit else "unknown",), 1),),
