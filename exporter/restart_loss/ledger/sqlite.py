@@ -45,7 +45,10 @@ def connect(path: str) -> sqlite3.Connection:
         _create_private(Path(path))
     connection = sqlite3.connect(path, backend.TIMEOUT, isolation_level=None, check_same_thread=False)
     try:
+        # For a new file. With the default size, each row over 1,000 bytes would take a further page of its own.
+        connection.execute("PRAGMA page_size=16384")
         connection.execute("PRAGMA journal_mode=WAL")
+        connection.execute("PRAGMA wal_autocheckpoint=250")  # Pages, so 4 MiB.
         connection.execute("PRAGMA synchronous=NORMAL")
         connection.execute("PRAGMA journal_size_limit=8388608")
     except sqlite3.Error:

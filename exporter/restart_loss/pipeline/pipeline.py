@@ -116,4 +116,4 @@ def _log_state(state: SourceState) -> None:
     elif state.up:
         log.info("the source works again", extra={"fields": where})
     else:
-        log.warning("%s", state.problem or "the source is down", extra={"fields": where})
+        log.warning("%s", state.problem or f"the source `{state.source}` is down", extra={"fields": where})
