@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from itertools import chain, islice
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -121,7 +122,8 @@ class Ledger:
 
         Both may wait for the engine, so neither is called during the turn, for which every other writer waits.
         """
-        changed = take()
+        # In the order of the table, each page is written once. That more than halves the cost.
+        changed = [entry for _, own in groupby(take(), itemgetter(0)) for entry in sorted(own, key=itemgetter(1))]
         with self._transaction() as execute:
             turn = "UPDATE restart_loss_head SET serial = serial + 1 RETURNING birthmark, serial"
             ((birthmark, serial),) = execute(turn)

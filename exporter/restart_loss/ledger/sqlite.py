@@ -50,6 +50,7 @@ def connect(path: str) -> sqlite3.Connection:
         connection.execute("PRAGMA journal_mode=WAL")
         connection.execute("PRAGMA wal_autocheckpoint=250")  # Pages, so 4 MiB.
         connection.execute("PRAGMA synchronous=NORMAL")
+        connection.execute("PRAGMA cache_size=-512")  # In KiB. The system caches the file too.
         connection.execute("PRAGMA journal_size_limit=8388608")
     except sqlite3.Error:
         connection.close()
