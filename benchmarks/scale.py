@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -15,11 +15,13 @@ from benchmarks import load
 from benchmarks.exporter import running_exporter
 from benchmarks.measure import Row, cpu_seconds, memory_mib
 from restart_loss.outputs.metrics import Metrics
+from restart_loss.outputs.metrics_text import SERIES_AT_ONCE, text_in_parts
 from restart_loss.records import Record
 from restart_loss.service.web import Web
 
 PODS, RUNS = 5000, 100_000
 PODS_IN_A_WORKLOAD = 10
+MOST_MIB = 220
 
 
 class Figures(NamedTuple):
@@ -49,10 +51,13 @@ class _Constants(Collector):
             yield family
 
 
-def _scrape_seconds(collector: Collector) -> float:
-    registry = CollectorRegistry()
-    registry.register(collector)
-    return min(cpu_seconds(lambda: generate_latest(registry)) for _ in range(5))
+def _scrape_seconds(metrics: Metrics) -> float:
+    """As /metrics renders it."""
+    return min(cpu_seconds(lambda: sum(map(len, text_in_parts(metrics.in_parts(SERIES_AT_ONCE))))) for _ in range(5))
+
+
+def _constant_scrape_seconds(collector: Collector) -> float:
+    return min(cpu_seconds(lambda: generate_latest(collector)) for _ in range(5))
 
 
 def _measure_here(pods: int, runs: int) -> Figures:
@@ -73,7 +78,7 @@ def _measure_here(pods: int, runs: int) -> Figures:
         scrape_seconds, peak_mib = _scrape_seconds(metrics), memory_mib()
         constants = _Constants(metrics)
         series = sum(len(series) for _, _, series in constants.families)
-        return Figures(seconds, empty_mib, peak_mib, series, scrape_seconds, _scrape_seconds(constants))
+        return Figures(seconds, empty_mib, peak_mib, series, scrape_seconds, _constant_scrape_seconds(constants))
 
 
 def _measure(pods: int, runs: int) -> Figures:
@@ -91,8 +96,8 @@ def rows() -> Iterator[Row]:
     yield Row(
         work,
         f"{full.peak_mib:.0f} MiB at the peak, {full.empty_mib:.0f} empty",
-        "at most 250 MiB",
-        full.peak_mib <= 250,
+        f"at most {MOST_MIB} MiB",
+        full.peak_mib <= MOST_MIB,
     )
     ratio = full.scrape_seconds / full.constant_scrape_seconds
     measured = f"{ratio:.2f} times constant series ({full.series:,} series, {full.scrape_seconds * 1000:.0f} ms)"

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
-from itertools import accumulate
-from typing import Literal, NamedTuple, get_args
+from itertools import accumulate, islice
+from typing import Any, Literal, NamedTuple, get_args
 
 from prometheus_client.core import (
     CounterMetricFamily,
@@ -207,7 +207,12 @@ EXPORTER_METRICS: dict[Family, Callable[[Health, float], Series]] = {
         lambda health, _: (((_VERSION, health.placement), 1),),
 }
 # fmt: on
-_TYPES = {"untyped": UnknownMetricFamily, "gauge": GaugeMetricFamily, "counter": CounterMetricFamily}
+_TYPES = {
+    "untyped": UnknownMetricFamily,
+    "gauge": GaugeMetricFamily,
+    "counter": CounterMetricFamily,
+    "histogram": HistogramMetricFamily,
+}
 
 
 def _sources(health: Health) -> Series:
@@ -224,11 +229,11 @@ def _labels_of(workload: Workload) -> Labels:
 
 
 def current_series(engine: Engine, health: Health, now: float) -> Iterator[tuple[Family, Series]]:
-    """Every family with all its labels, and its series."""
+    """Every family with all its labels, and its series, which can be read once."""
     cluster = health.settings.cluster_name
     for family, series in _without_cluster(engine, health, now):
         if cluster:
-            yield family._replace(labels=("cluster", *family.labels)), [((cluster, *own), v) for own, v in series]
+            yield family._replace(labels=("cluster", *family.labels)), (((cluster, *own), v) for own, v in series)
         else:
             yield family, series
 
@@ -237,8 +242,7 @@ def _without_cluster(engine: Engine, health: Health, now: float) -> Iterator[tup
     """A sidecar's own health is labelled with its workload."""
     reports = [(_labels_of(workload), report) for workload, report in engine.reports.items() if not report.has_ended]
     for family, read in WORKLOAD_METRICS.items():
-        series = [(own + labels, value) for own, report in reports for labels, value in read(report, now)]
-        yield family._replace(labels=WORKLOAD_LABELS + family.labels), series
+        yield family._replace(labels=WORKLOAD_LABELS + family.labels), _of_each(reports, read, now)
     listed = tuple(map(label_name, health.settings.workload_labels))
     for family, describe in ALERT_METRICS.items():
         series = [(own + labels, value) for own, report in reports for labels, value in describe(report, health)]
@@ -250,20 +254,30 @@ def _without_cluster(engine: Engine, health: Health, now: float) -> Iterator[tup
         yield family._replace(labels=names + family.labels), series
 
 
+def _of_each(reports: list[tuple[Labels, Report]], read: Callable[[Report, float], Series], now: float) -> Series:
+    return ((own + labels, value) for own, report in reports for labels, value in read(report, now))
+
+
 class Metrics(Collector):
     def __init__(self, engine: Engine, health: Health) -> None:
         self._engine = engine
         self._health = health
 
     def collect(self) -> Iterator[Metric]:
+        return self.in_parts(None)
+
+    def in_parts(self, most_series: int | None) -> Iterator[Metric]:
+        """A family with more series comes several times in a row."""
         for family, series in current_series(self._engine, self._health, self._health.now):
-            if family.type == "histogram":
-                histogram = HistogramMetricFamily(family.name, family.help, labels=family.labels[:-1])
-                for each in histograms(series):
-                    histogram.add_metric(*each)
-                yield histogram
-                continue
-            metric = _TYPES[family.type](family.name, family.help, labels=family.labels)
-            for labels, value in series:
-                metric.add_metric(labels, value)
-            yield metric
+            rows = histograms(series) if family.type == "histogram" else iter(series)
+            yield _metric(family, islice(rows, most_series))
+            while more := list(islice(rows, most_series)):
+                yield _metric(family, more)
+
+
+def _metric(family: Family, rows: Iterable[Any]) -> Metric:
+    labels = family.labels[:-1] if family.type == "histogram" else family.labels
+    metric = _TYPES[family.type](family.name, family.help, labels=labels)
+    for row in rows:
+        metric.add_metric(*row)
+    return metric

@@ -1,20 +1,20 @@
 """Serves /metrics and the health checks. It needs no token, so it never shows a run's id."""
 
 from collections.abc import Callable
+from itertools import chain
 
 from fastapi import FastAPI, Response
-from fastapi.responses import PlainTextResponse
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from fastapi.responses import PlainTextResponse, StreamingResponse
+from prometheus_client import ProcessCollector
 
 from restart_loss.engine.engine import Engine
 from restart_loss.engine.health import Health
 from restart_loss.outputs.metrics import Metrics
+from restart_loss.outputs.metrics_text import SERIES_AT_ONCE, text_in_parts
 
 
 def metrics_app(engine: Engine, health: Health, is_live: Callable[[], bool], is_ready: Callable[[], bool]) -> FastAPI:
-    registry = CollectorRegistry()
-    registry.register(Metrics(engine, health))
-    ProcessCollector(registry=registry)
+    own, process = Metrics(engine, health), ProcessCollector(registry=None)
     app = FastAPI(openapi_url=None, default_response_class=PlainTextResponse)
 
     @app.get("/")
@@ -23,7 +23,9 @@ def metrics_app(engine: Engine, health: Health, is_live: Callable[[], bool], is_
 
     @app.get("/metrics")
     def metrics() -> Response:
-        return Response(generate_latest(registry), media_type="text/plain; version=0.0.4; charset=utf-8")
+        parts = text_in_parts(chain(own.in_parts(SERIES_AT_ONCE), process.collect()))
+        # An error in the first part, which is all that most exporters have, is still answered with a 500.
+        return StreamingResponse(chain([next(parts)], parts), media_type="text/plain; version=0.0.4; charset=utf-8")
 
     @app.get("/healthz")
     async def healthz() -> Response:

@@ -10,6 +10,8 @@ V = TypeVar("V")
 class BoundedDict(OrderedDict[K, V]):
     """Forgets the key that was put longest ago."""
 
+    __slots__ = ("limit",)  # Each log stream has several.
+
     def __init__(self, limit: int) -> None:
         super().__init__()
         self.limit = limit
