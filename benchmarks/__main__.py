@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import growth, learning, lines, mass_death, scale, shared_ledger, stream_reader, watch_events
+from benchmarks import growth, learning, lines, mass_death, memory, scale, shared_ledger, stream_reader, watch_events
 from benchmarks.measure import print_rows
 
 BENCHMARKS = {
@@ -10,6 +10,7 @@ BENCHMARKS = {
     "learning": learning.rows,
     "stream_reader": stream_reader.rows,
     "watch_events": watch_events.rows,
+    "memory": memory.rows,
     "scale": scale.rows,
     "growth": growth.rows,
     "mass_death": mass_death.rows,

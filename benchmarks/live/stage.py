@@ -21,8 +21,8 @@ class Stage:
         """On the host, with its SQLite ledger."""
         return Exporter.on_host(self.host, ["--namespace", self.namespace.name], env).wait_ready()
 
-    def pods(self, count: int = 1) -> list[str]:
-        return list(self.namespace.ready_pods("app=app", count))
+    def pods(self, count: int = 1, of: str = "app") -> list[str]:
+        return list(self.namespace.ready_pods(f"app={of}", count))
 
     def shell(self, pod: str, script: str, container: str = "app") -> str:
         return str(self.namespace.kubectl("exec", pod, f"--container={container}", "--", "sh", "-c", script))

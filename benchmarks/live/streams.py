@@ -1,33 +1,34 @@
-"""The CPU of the whole exporter process while pods print as fast as they can, beside mtail reading a file."""
+"""The CPU and memory of the whole exporter process while pods print as fast as they can. The peer is mtail."""
 
 import json
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks import load
-from benchmarks.lines import LINES, PODS, ROUNDS, mtail_seconds
+from benchmarks import load, memory
+from benchmarks.lines import LINES, PODS, ROUNDS, WORKLOADS, mtail_seconds
 from benchmarks.live.stage import LOG, staged
-from benchmarks.measure import Row
-from benchmarks.mixes import MIXES
-from tests.cluster.processes import try_get
+from benchmarks.measure import Row, memory_mib
+from benchmarks.mixes import BUILT_IN_ROUTE, MIXES
 from tests.cluster.sidecars import workload
-from tests.programs import wait_for
 
 LAST_SAVE_SECONDS = 2
 
 
-def exporter_seconds(texts: list[list[str]]) -> float:
+def seconds_and_mib(texts: list[list[str]]) -> tuple[float, float]:
     with staged() as stage:
-        stage.namespace.apply([workload(replicas=PODS)])
-        exporter, pods = stage.run_exporter(), stage.pods(PODS)
+        names, replicas = [f"app-{number}" for number in range(WORKLOADS)], PODS // WORKLOADS
+        stage.namespace.apply([workload(name, replicas=replicas) for name in names])
+        exporter = stage.run_exporter()
+        # From each workload by turns, as the mixes take turns between their programs.
+        pods = [pod for turn in zip(*(stage.pods(replicas, name) for name in names), strict=True) for pod in turn]
 
         def starts(word: str, pod: str) -> str:
             return json.dumps({"restart_loss": "started", "run": f"{word}-{pod}"})
 
         def wait_until_read(word: str) -> None:
-            for url in (f"{exporter.api_url}/api/v1/runs/{word}-{pod}" for pod in pods):
-                wait_for(lambda url=url: (found := try_get(url)) and found.is_success, url, 300, every=1)
+            for pod in pods:
+                memory.wait_until_known(exporter, f"{word}-{pod}", every=1)
 
         for pod, lines in zip(pods, texts, strict=True):
             stage.shell(pod, f"echo '{starts('first', pod)}' > {LOG}")
@@ -41,14 +42,18 @@ def exporter_seconds(texts: list[list[str]]) -> float:
         seconds = exporter.value("process_cpu_seconds_total") - before
         if exporter.value("restart_loss_dropped_total") or exporter.value("restart_loss_recent_log_gaps"):
             raise RuntimeError("the exporter missed lines, so the figure would flatter it")
-        return float(seconds)
+        return float(seconds), memory_mib(exporter.program.process.pid)
 
 
 def rows() -> Iterator[Row]:
     for name, mix in MIXES.items():
         texts = [list(mix(LINES // PODS, pod)) for pod in range(PODS)]
         data = b"".join(load.stamped(lines, time.time()) for lines in texts)
-        rounds = [(exporter_seconds(texts), mtail_seconds(data)) for _ in range(ROUNDS)]
-        ours, peer = map(min, zip(*rounds, strict=True))
-        measured = f"{peer / ours:.1f} times mtail ({LINES / ours:,.0f} and {LINES / peer:,.0f} lines per CPU second)"
-        yield Row(f"Live log streams from {PODS} pods: {name}", measured, "at least 1.5 times", peer / ours >= 1.5)
+        rounds = [(*seconds_and_mib(texts), mtail_seconds(data)) for _ in range(ROUNDS)]
+        ratio, ours, peer = min((peer / ours, ours, peer) for ours, _, peer in rounds)
+        peak = max(mib for _, mib, _ in rounds)
+        rates = f"{LINES / ours:,.0f} and {LINES / peer:,.0f} lines per CPU second"
+        measured = f"{ratio:.1f} times mtail in the worst of {ROUNDS} rounds ({rates}), at up to {peak:.0f} MiB"
+        yield Row(f"Live log streams from {PODS} pods: {name}", measured, "at least 1.5 times", ratio >= 1.5)
+        if mix is BUILT_IN_ROUTE:
+            yield memory.row("The exporter's memory in those rounds", peak)
