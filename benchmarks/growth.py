@@ -1,43 +1,72 @@
-"""How the cost of a replay grows with the size of an incident, for the shapes that strain the judge."""
+"""How the cost of an incident grows with its size, in a replay and live, for the shapes that strain the judge."""
 
 import time
 from collections.abc import Callable, Iterator
 
 from benchmarks import crashes
+from benchmarks.exporter import running_exporter
 from benchmarks.measure import Row
 from restart_loss.config import Settings
+from restart_loss.engine.engine import Engine
+from restart_loss.pipeline.pipeline import TICK
 from restart_loss.pipeline.replay import replay
 from restart_loss.records import Record
 
 Shape = Callable[[crashes.Pod, int], Iterator[Record]]
-START = 1_800_000_000.0
+Path = Callable[[list[Record]], tuple[Engine, float]]
 IDS = 10_000
+# Nothing is judged or reported more often. Idle ticks between would add a linear cost, and so flatter the ratios.
+TICK_EVERY = 1.0
 # Each with its smaller size, and the number of runs that are lost at a size.
 SHAPES: list[tuple[str, Shape, int, Callable[[int], int]]] = [
-    ("One job retried through {} deaths", crashes.one_job_retried, 10, lambda _: 1),
-    ("A crash loop with fresh jobs, {} deaths", crashes.fresh_jobs, 100, lambda size: size),
+    ("one job retried through {} deaths", crashes.one_job_retried, 10, lambda _: 1),
+    ("a crash loop with fresh jobs, {} deaths", crashes.fresh_jobs, 100, lambda size: size),
     ("{} children, after an old death", crashes.children, 200, lambda _: 1),
-    ("A chain of {} parents", crashes.chain, 100, lambda _: 1),
+    ("a chain of {} parents", crashes.chain, 100, lambda _: 1),
 ]
 
 
-def _seconds(shape: Shape, size: int, lost: int = 0) -> float:
-    records, settings = list(shape(crashes.Pod(START), size)), Settings()
-    before = time.process_time()
-    engine = replay(records, settings).engine
-    spent = time.process_time() - before
+def replayed(records: list[Record]) -> tuple[Engine, float]:
+    settings, before = Settings(), time.process_time()
+    return replay(records, settings).engine, time.process_time() - before
+
+
+def live(records: list[Record]) -> tuple[Engine, float]:
+    """Through the runtime, with its ticks, reports and ledger, on a clock that is moved instead of waited for."""
+    with running_exporter() as exporter:
+        runtime, now, before = exporter.runtime, records[0].seen_at, time.process_time()
+        runtime.clock.now = lambda: now  # type: ignore[method-assign]
+        engine = runtime.pipeline.engine
+        for record in records:
+            while now + TICK_EVERY <= record.seen_at:
+                now += TICK_EVERY
+                runtime.tick()
+            runtime.feed(record)
+        while True:
+            now += TICK if engine.is_in_a_pass else TICK_EVERY
+            runtime.tick()
+            if not (engine.undecided or runtime.pipeline.readers_waiting):
+                break
+        exporter.read([])
+        return engine, time.process_time() - before
+
+
+def _seconds(path: Path, shape: Shape, size: int, lost: int = 0) -> float:
+    engine, spent = path(list(shape(crashes.Pod(time.time() // 1), size)))
     if sum(verdict.outcome == "lost" for verdict in engine.verdicts()) != lost:
         raise RuntimeError(f"{shape.__name__} of size {size} did not lose {lost} runs")
     return spent
 
 
 def rows() -> Iterator[Row]:
-    for work, shape, size, lost in SHAPES:
-        small = min(_seconds(shape, size, lost(size)) for _ in range(3))
-        large = _seconds(shape, 10 * size, lost(10 * size))
-        measured = f"{large / small:.1f} times the time ({small:.2f} and {large:.2f} CPU s)"
-        yield Row(work.format(f"{size:,} and {10 * size:,}"), measured, "at most 11 times", large <= 11 * small)
-    for ids in IDS, 10 * IDS:
-        polled, logged = _seconds(crashes.polled_ids, ids), _seconds(crashes.finished_jobs, ids)
-        measured = f"{polled / logged:.1f} times event lines ({polled:.1f} and {logged:.1f} CPU s)"
-        yield Row(f"{ids:,} polled ids in a day", measured, "at most 1.5 times", polled <= 1.5 * logged)
+    for name, path in ("Replay", replayed), ("Live", live):
+        for work, shape, size, lost in SHAPES:
+            small = min(_seconds(path, shape, size, lost(size)) for _ in range(3))
+            large = _seconds(path, shape, 10 * size, lost(10 * size))
+            measured = f"{large / small:.1f} times the time ({small:.2f} and {large:.2f} CPU s)"
+            sizes = work.format(f"{size:,} and {10 * size:,}")
+            yield Row(f"{name}: {sizes}", measured, "at most 11 times", large <= 11 * small)
+        for ids in IDS, 10 * IDS:
+            polled, logged = _seconds(path, crashes.polled_ids, ids), _seconds(path, crashes.finished_jobs, ids)
+            measured = f"{polled / logged:.1f} times event lines ({polled:.1f} and {logged:.1f} CPU s)"
+            yield Row(f"{name}: {ids:,} polled ids in a day", measured, "at most 1.5 times", polled <= 1.5 * logged)
