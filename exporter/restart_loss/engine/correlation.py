@@ -1,10 +1,12 @@
 """Picks the not-founds and the times that each correlation compares."""
 
+from math import inf, nextafter
+
 from restart_loss.engine.losses import Restart
 from restart_loss.engine.workload_state import WorkloadState
-from restart_loss.evidence import Death, Gap, WorkloadTrait
+from restart_loss.evidence import Death, Gap, Process
 from restart_loss.judge.context import JudgeContext
-from restart_loss.judge.correlation import Correlation, correlate
+from restart_loss.judge.correlation import NO_NOT_FOUNDS, Correlation, correlate
 from restart_loss.judge.intervals import Interval, merged, without
 from restart_loss.judge.not_founds import Explained
 from restart_loss.judge.policy import HOUR, RECENT
@@ -12,11 +14,11 @@ from restart_loss.judge.policy import HOUR, RECENT
 
 def around_restarts(state: WorkloadState, context: JudgeContext) -> Correlation | None:
     """Compares the not-founds around every restart of the last hour with those at other times."""
-    deaths = _deaths(context)
-    if not deaths:
+    if not context.deaths or context.deaths[-1].at <= context.now - 2 * HOUR:
         return None
-    times = [one.at for one in _not_founds(state)]
-    return correlate(times, map(context.restart_window, deaths), _observed(context, times))
+    if not (times := [one.at for one in _not_founds(state)]):
+        return NO_NOT_FOUNDS
+    return correlate(times, map(context.restart_window, _deaths(context)), _observed(context, times))
 
 
 def rollouts_with_a_surge(state: WorkloadState, context: JudgeContext, restarts: list[Restart]) -> list[str]:
@@ -46,7 +48,7 @@ def _surged_after(state: WorkloadState, context: JudgeContext, rollout: Restart)
 
 
 def _deaths(context: JudgeContext) -> list[Death]:
-    return [death for death in context.deaths if death.at > context.now - 2 * HOUR]
+    return context.index.deaths_since(nextafter(context.now - 2 * HOUR, inf))
 
 
 def _not_founds(state: WorkloadState) -> list[Explained]:
@@ -62,19 +64,20 @@ def _some_id_survived(state: WorkloadState, deaths: dict[str, Death]) -> bool:
     index = state.index
     replaced = {index.processes[d.process].revision for d in deaths.values() if d.process in index.processes}
     new = {process.id for process in index.processes.values() if process.revision not in replaced}
-    verdicts = (verdict for run in index.verdicts_on for verdict in index.current_verdicts_on(run).values())
+    verdicts = (verdict for death in deaths for verdict in index.current_verdicts_of(death).values())
     return any(
         event.kind == "alive" and event.process in new and event.last >= deaths[verdict.death].began_at
         for verdict in verdicts
-        if verdict.death in deaths and verdict.outcome in ("survived", "resumed")
+        if verdict.outcome in ("survived", "resumed")
         for event in index.runs.get(verdict.run, ())
     )
 
 
 def _observed(context: JudgeContext, times: list[float]) -> list[Interval]:
     index, now = context.index, context.now
-    watched_since = min((process.seen_at for process in index.processes.values()), default=now - HOUR)
+    seen = (process.seen_at for process in index.processes.values())
+    watched_since = index.derived("watched since", (Process,), lambda: min(seen, default=-inf))
     unseen = [(gap.at, gap.until) for gap in index.facts(Gap) if context.is_main(gap.process)]
-    unseen += [(trait.at, trait.until) for trait in index.facts(WorkloadTrait) if trait.kind == "not_founds_shed"]
+    unseen += [(trait.at, trait.until) for trait in index.traits_of_kind("not_founds_shed")]
     # A node's clock may be ahead of this one.
     return without([(max(watched_since, now - HOUR), max([now, *times]))], merged(unseen))

@@ -155,7 +155,7 @@ class Engine:
         for workload in state.workloads - ended.keys():
             self._workloads.ended.pop(workload, None)
         self._workloads.ended |= ended
-        shown = state.workloads - (ended.keys() - {death.workload for death in state.index.facts(Death)})
+        shown = state.workloads - (ended.keys() - {death.workload for death in state.index.deaths} if ended else set())
         return [
             dataclasses.replace(report, has_ended=True) if report.workload in ended else report
             for report in (reports_on(state, shown, self.policy, self.now) if shown else ())

@@ -6,9 +6,9 @@ from math import inf
 
 from msgspec.structs import replace
 
-from restart_loss.engine.workload_state import FullPass, WorkloadState
+from restart_loss.engine.workload_state import FullPass, Judged, WorkloadState
 from restart_loss.evidence import Counter, CounterIncrement, Death, Suspicion, Verdict
-from restart_loss.judge import unnamed_harm
+from restart_loss.judge import unasked_runs, unnamed_harm
 from restart_loss.judge.context import JudgeContext
 from restart_loss.judge.idless_requests import IdlessRequests
 from restart_loss.judge.not_founds import Explained, explain_idless, explain_run
@@ -21,6 +21,7 @@ RUNS_EVALUATED_PER_SECOND = 1000
 RUNS_EVALUATED_PER_SECOND_AT_A_DEADLINE = 25_000
 RUNS_EVALUATED_PER_SECOND_UNPROMPTED = 100
 RUNS_JUDGED_IN_A_TICK = 4000
+RUNS_SKIPPED_FOR_ONE_JUDGED = 25  # In the same time.
 LONGEST_WAIT_WHILE_UNDECIDED = 20.0
 DEATHS_JUDGED_AGAIN = 4  # Of a run in a crash loop. It has long been picked up from the earlier ones.
 WITHDRAWN = "Later evidence shows that the death did not touch it."
@@ -63,17 +64,41 @@ class EvaluationPass:
 
     def _begin_full_pass(self) -> FullPass:
         state, index = self._state, self._index
-        runs = state.unjudged | state.undecided | {root for root, at in state.overdue_at.items() if at <= self._now}
-        state.unjudged, state.undecided = set(), set()
+        runs = state.unjudged | {root for root, at in state.overdue_at.items() if at <= self._now}
+        unchanged = self._unchanged_processes()
+        skipped: set[str] = set()
+        for process in state.judged:
+            held = index.runs_in.get(process, ())
+            (skipped if process in unchanged else runs).update(held)
+        if state.judged:
+            runs.update(index.runs_in.get("", ()), index.not_found_runs)
+        runs.update([run for run in skipped if run not in runs and not unasked_runs.is_unasked(index, run)])
+        runs.update([run for run in state.undecided if run not in skipped or self._waits_on_a_closed_death(run)])
+        state.unjudged, state.undecided = set(), state.undecided - runs
         state.changed_since_evaluation = False
-        open_deaths = self._context.open_deaths.values()
-        for process in {death.process for death in open_deaths} | ({""} if open_deaths else set()):
-            runs.update(index.runs_in.get(process, ()))
-        if open_deaths:
-            runs |= index.not_found_runs
         changed_from, state.changed_from = state.changed_from, inf
         state.next_deadline, state.recheck_at = inf, self._now + LONGEST_WAIT_WHILE_UNDECIDED
-        return FullPass(sorted(runs, key=index.root, reverse=True) if index.deaths_in else list(runs), changed_from)
+        return FullPass(
+            sorted(runs, key=index.root, reverse=True) if index.deaths_in else list(runs),
+            changed_from,
+            evaluated=len(skipped) // RUNS_SKIPPED_FOR_ONE_JUDGED,
+            next_deadline=min((state.judged[process].holds_until for process in unchanged), default=inf),
+        )
+
+    def _unchanged_processes(self) -> set[str]:
+        """Renews `judged`, and returns the dead processes for which no input has changed and no wait has ended."""
+        state, unchanged = self._state, set()
+        before, state.judged = {} if state.failed else state.judged, {}
+        for process, inputs in unasked_runs.inputs_by_process(self._context).items() if self._index.deaths else ():
+            known = before.get(process)
+            if known and known.inputs == inputs and self._now < known.holds_until:
+                unchanged.add(process)
+            state.judged[process] = known if known and process in unchanged else Judged(inputs)
+        return unchanged
+
+    def _waits_on_a_closed_death(self, run: str) -> bool:
+        """`judged` holds nothing on such a death."""
+        return not all(self._is_open(verdict.death) for verdict in self._state.pending.get(run, ()))
 
     def _next_runs(self, full: FullPass) -> set[str]:
         """A tree is not split, since it is judged whole. With no death there is little to do for each run."""
@@ -100,7 +125,7 @@ class EvaluationPass:
         touched = self._touched_by_a_death(runs)
         for root in sorted({index.root(run) for run in touched}):
             try:
-                self._judge(root)
+                self._judge_and_note_wait(root)
             except Exception as error:
                 self.error = error
                 self._state.undecided.add(root)
@@ -146,6 +171,17 @@ class EvaluationPass:
             return -inf
         last = earlier[-DEATHS_JUDGED_AGAIN - 1]
         return last.died_at if last.outcome in ("redone", "resumed") else -inf
+
+    def _judge_and_note_wait(self, root: str) -> None:
+        context, earlier = self._context, self._context.next_deadline
+        context.next_deadline = inf
+        try:
+            self._judge(root)
+        finally:
+            deadline, context.next_deadline = context.next_deadline, min(context.next_deadline, earlier)
+        for event in self._index.runs.get(root, ()) if deadline < inf else ():
+            if (judged := self._state.judged.get(event.process)) and deadline < judged.holds_until:
+                judged.holds_until = deadline
 
     def _judge(self, root: str) -> None:
         state = self._state

@@ -1,6 +1,5 @@
 """What an alert says of each recent loss, beyond its count."""
 
-from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -34,20 +33,20 @@ def describe_losses(
         return []
     restart_of = {death.id: restart for restart in restarts for death in restart.deaths}
     names = {death.id: name for restart in restarts for name in [restart.name] for death in restart.deaths}
-    began = {name: [r.began_at for r in restarts if r.name == name] for name in causes}
-    roots: set[tuple[str, str]] = set()
+    began = {name: {restart_of[name].began_at} if names.get(name) == name else set() for name in causes}
+    roots: dict[str, set[str]] = {name: set() for name in causes}
     for verdict in lost:
         name = names.get(verdict.death, verdict.death)
         if name not in causes and verdict.at > now - RECENT:
             name = f"repeated_{verdict.cause}"
         if name in causes:
-            roots.add((name, verdict.root))
-            began[name].append(restart.began_at if (restart := restart_of.get(verdict.death)) else verdict.died_at)
-    runs, losses = Counter(name for name, _ in roots), []
+            roots[name].add(verdict.root)
+            began[name].add(restart.began_at if (restart := restart_of.get(verdict.death)) else verdict.died_at)
+    losses = []
     for name, cause in causes.items():
         first, last = min(began[name], default=now), max(began[name], default=now)
         revision = _revision_at(index, workload, last + SEEN_LATE * (cause == "rollout"))
-        losses.append(Loss(name, cause, revision, first, last, runs[name]))
+        losses.append(Loss(name, cause, revision, first, last, len(roots[name])))
     return losses
 
 

@@ -6,10 +6,11 @@ A name depends on the deaths, not on when runs were judged, so it holds as verdi
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from math import inf
+from operator import attrgetter
 from typing import NamedTuple
 
 from restart_loss.evidence import Cause, Death, Verdict, Workload
-from restart_loss.judge.context import JudgeContext
+from restart_loss.judge.evidence_index import EvidenceIndex
 from restart_loss.judge.policy import HOUR, RECENT
 
 TOGETHER = 10.0  # A drain or a scale-down stops its pods within seconds of each other.
@@ -25,20 +26,27 @@ class Restart(NamedTuple):
     @property
     def name(self) -> str:
         # The first to end is the first to be known. One that began earlier may still be draining.
-        return min(self.deaths, key=lambda death: (death.at, death.id)).id
+        return min(self.deaths, key=attrgetter("at", "id")).id
 
     @property
     def began_at(self) -> float:
         return self.deaths[0].began_at
 
 
-def restarts_of(context: JudgeContext, workload: Workload) -> list[Restart]:
-    """Returns the workload's restarts, in the order in which they began."""
+def restarts_around(index: EvidenceIndex, workload: Workload, deaths: list[Death]) -> list[Restart]:
+    """Returns the restarts of these deaths and those that their names depend on, in the order in which they began."""
+    if not deaths:
+        return []
+    since = -inf  # A rollout can take any time.
+    if all(death.cause != "rollout" for death in deaths):
+        since = _between_restarts(index, _between_restarts(index, min(death.began_at for death in deaths)) - HOUR)
     restarts: list[Restart] = []
     by_cause: dict[Cause, Restart] = {}
     by_replaced_revision: dict[str, Restart] = {}
-    for death in sorted((d for d in context.deaths if d.workload == workload), key=lambda d: (d.began_at, d.id)):
-        process = context.index.processes.get(death.process)
+    for death in sorted(
+        (d for d in index.deaths_since(since) if d.workload == workload), key=attrgetter("began_at", "id")
+    ):
+        process = index.processes.get(death.process)
         revision, started_at = (process.revision, process.at) if process else ("", -inf)
         rollout = by_replaced_revision.get(revision) if death.cause == "rollout" else None
         latest = by_cause.get(death.cause)
@@ -54,6 +62,15 @@ def restarts_of(context: JudgeContext, workload: Workload) -> list[Restart]:
         if death.cause == "rollout":
             by_replaced_revision[revision] = restart
     return restarts
+
+
+def _between_restarts(index: EvidenceIndex, time: float) -> float:
+    """Goes back from that time until no later death can have begun together with an earlier one."""
+    for death in reversed(index.deaths):
+        if death.at < time:
+            break
+        time = min(time, death.began_at - TOGETHER)
+    return time
 
 
 def recent_losses(restarts: list[Restart], lost: list[Verdict], now: float) -> dict[tuple[str, ...], int]:

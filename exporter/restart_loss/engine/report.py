@@ -1,16 +1,16 @@
 """The figures of each workload, as the outputs show them."""
 
-from collections import Counter as Counts
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from math import inf
 
 from msgspec.structs import replace
 
 from restart_loss.engine import correlation as correlations
-from restart_loss.engine import exposure, latest_rollout, losses, run_counts
+from restart_loss.engine import exposure, run_counts
 from restart_loss.engine.loss_details import Loss, describe_losses
+from restart_loss.engine.recent_harm import Labels, by_outcome, recent_harm
 from restart_loss.engine.workload_state import OpenRun, WorkloadState
 from restart_loss.evidence import (
     Counter,
@@ -20,11 +20,12 @@ from restart_loss.evidence import (
     Gap,
     Lesson,
     Rollout,
+    RunEvent,
+    RunTally,
     TraitKind,
     Verdict,
     Workload,
     WorkloadMetadata,
-    WorkloadTrait,
 )
 from restart_loss.judge import step_interval, visibility
 from restart_loss.judge.audit import past_deaths
@@ -37,7 +38,7 @@ from restart_loss.judge.deliveries import is_held
 from restart_loss.judge.policy import ABANDONED_AFTER, HOUR, RECENT, Policy
 from restart_loss.judge.run_state import kind_of, state_after
 
-Labels = tuple[str, ...]
+_Counters = dict[tuple[Workload, Counter], dict[Labels, float]]
 NEVER = -inf
 AUDIT_EVERY = 10.0
 FEW_RUNS = 100  # With no more than these, every report audits anew.
@@ -93,59 +94,55 @@ def reports_on(state: WorkloadState, workloads: Iterable[Workload], policy: Poli
     context = JudgeContext(state.index, policy, now)
     _update_open_runs(state, context)
     correlated = correlations.around_restarts(state, context)
-    verdicts = [v for run in state.index.verdicts_on for v in state.index.current_verdicts_on(run).values()]
-    pending = [verdict for verdicts in state.pending.values() for verdict in verdicts]
+    latest_deaths = [death for death in state.index.deaths_since(now - RECENT) if death.at > now - RECENT]
     for workload in workloads:
         traits = visibility.current_traits(state.index, workload, now)
-        recent = [v for v in verdicts + pending if v.workload == workload and v.at > now - RECENT]
+        harm = recent_harm(state.index, workload, now)
+        pending = [v for verdicts in state.pending.values() for v in verdicts if v.workload == workload]
+        recent_pending = [verdict for verdict in pending if verdict.at > now - RECENT]
         open_runs = list(_open_runs(state, context, workload))
         running = [run for run in open_runs if not run.paused and run.shows_checkpoints]
         sees_runs = bool(traits & {"shows_work", "store_bound", "memory_sessions"})
         sees_checkpoints = bool(traits & {"shows_events", "store_checkpoints", "shows_durable_checkpoints"})
-        died_lately = any(d.workload == workload and d.at > now - HOUR for d in state.index.facts(Death))
-        restarts = losses.restarts_of(context, workload)
-        lost = [v for v in verdicts if v.workload == workload and v.outcome == "lost"]
+        last_death = next((death for death in reversed(context.deaths) if death.workload == workload), None)
         blind = visibility.silent_worker(
             state.index, visibility.current_processes(state.index, workload), traits
         ) or blindness(traits)
-        findings = _findings(state, context, workload, traits, blind, open_runs)
+        findings = _findings(state, context, workload, traits, blind, open_runs, pending)
         audit = assess(findings)
         unkept = exposure.queued_without_a_copy(state, context, workload)
-        forced = [d for d in context.deaths if d.workload == workload and d.forced and d.at > now - RECENT]
-        touched = {verdict.death for verdict in verdicts + pending} if forced else set()
-        recent_losses = losses.recent_losses(restarts, lost, now)
-        surges = correlations.rollouts_with_a_surge(state, context, restarts)
-        causes = dict.fromkeys(surges, "rollout") | {labels[0]: labels[1] for labels in recent_losses}
+        forced = [death for death in latest_deaths if death.workload == workload and death.forced]
+        awaited = {verdict.death for verdict in pending} if forced else set()
+        idle = (d for d in forced if d.id not in awaited and not state.index.current_verdicts_of(d.id))
+        surges = correlations.rollouts_with_a_surge(state, context, harm.restarts)
+        causes = dict.fromkeys(surges, "rollout") | {loss.name: loss.cause for loss in harm.losses}
         yield Report(
             workload=workload,
-            processes=sum(
-                p.workload == workload and p.main and state.index.end_of(p.id) is None
-                for p in state.index.processes.values()
-            ),
-            recently_lost=len({verdict.root for verdict in recent if verdict.outcome == "lost"}),
-            recent_losses=recent_losses,
-            losses=describe_losses(state.index, workload, causes, restarts, lost, now),
+            processes=sum(p.workload == workload and p.main for p in state.index.processes_ending_since(inf)),
+            recently_lost=harm.lost_trees,
+            recent_losses=harm.by_loss,
+            losses=describe_losses(state.index, workload, causes, harm.restarts, harm.lost, now)
+            if surges
+            else harm.losses,
             metadata=state.index.fact(WorkloadMetadata, workload, ""),
             recently_suspected=sum(
                 s.count for s in state.index.suspicions() if s.workload == workload and s.at > now - RECENT
             ),
-            recent_runs=_by_outcome(recent),
-            recent_repeated_effects=sum(len(verdict.repeated_tools) for verdict in recent),
+            recent_runs=harm.by_outcome | by_outcome(recent_pending),
+            recent_repeated_effects=harm.repeated_effects,
             recent_rollouts=sum(r.workload == workload and r.at > now - RECENT for r in state.index.facts(Rollout))
-            or int(
-                any(d.workload == workload and d.cause == "rollout" and d.at > now - RECENT for d in context.deaths)
-            ),
-            rollout_runs=latest_rollout.harmed_runs(state.index, workload, verdicts),
+            or int(any(death.workload == workload and death.cause == "rollout" for death in latest_deaths)),
+            rollout_runs=harm.rollout_runs,
             recent_gaps=sum(g.workload == workload and g.until > now - RECENT for g in state.index.facts(Gap)),
-            pending=sum(verdict.workload == workload for verdict in pending),
+            pending=len(pending),
             counters=_counters(state, workload),
-            run_counts=run_counts.totals(state.index, workload),
+            run_counts=_run_counts(state, workload),
             open_runs=len(open_runs) if sees_runs else None,
             runs_at_risk=sum(run.durable_until < now for run in open_runs) + len(unkept) if sees_runs else None,
             oldest_save=min((run.saved_at for run in running), default=inf) if sees_checkpoints else None,
             lag_steps=max((run.unsaved_steps or 0 for run in running), default=0) if "shows_steps" in traits else None,
             step_interval=context.step_interval(workload) or (_learned_interval(state) if sees_checkpoints else None),
-            correlation=correlated if died_lately else None,
+            correlation=correlated if last_death and last_death.at > now - HOUR else None,
             rollouts_with_a_surge=surges,
             blind=blind,
             durability=visibility.durability(traits),
@@ -156,9 +153,7 @@ def reports_on(state: WorkloadState, workloads: Iterable[Workload], policy: Poli
                 sorted((one for one in state.index.facts(Lesson) if one.workload == workload), key=lambda one: one.id)
             ),
             recent_forced_deaths=len(forced),
-            recent_idle_forced_deaths=sum(
-                d.id not in touched and past_deaths.could_show_runs(context, d) for d in forced
-            ),
+            recent_idle_forced_deaths=sum(past_deaths.could_show_runs(context, death) for death in idle),
             audit=audit,
             exposed=exposure.exposed_runs(context, findings, open_runs, unkept),
         )
@@ -171,11 +166,11 @@ def _findings(
     traits: set[TraitKind],
     blind: Blindness | None,
     open_runs: list[OpenRun],
+    pending: list[Verdict],
 ) -> Findings:
     known, index = state.findings.get(workload), state.index
     if known and len(index.runs) > FEW_RUNS and context.now < known.at + AUDIT_EVERY and known.blind == blind:
         return known
-    pending = [verdict for verdicts in state.pending.values() for verdict in verdicts]
     working = [run for run in open_runs if run.is_work and not run.paused and index.end_of(run.process) is None]
     state.findings[workload] = findings_on(
         context,
@@ -192,8 +187,7 @@ def _findings(
 def _update_open_runs(workload_state: WorkloadState, context: JudgeContext) -> None:
     """Updates `open_runs` for the runs whose events or verdicts changed."""
     index = workload_state.index
-    in_memory = {trait.process for trait in index.facts(WorkloadTrait) if trait.kind == "memory_sessions"}
-    patterns_see_checkpoints = any(trait.kind == "shows_durable_checkpoints" for trait in index.facts(WorkloadTrait))
+    patterns_see_checkpoints = "shows_durable_checkpoints" in index.trait_kinds()
     runs, workload_state.unmeasured = workload_state.unmeasured, set()
     for run in runs:
         workload_state.open_runs.pop(run, None)
@@ -210,7 +204,7 @@ def _update_open_runs(workload_state: WorkloadState, context: JudgeContext) -> N
             workload_state.open_by_a_guess.add(run)
             continue
         run_kind = kind_of(events)
-        if run_kind == "id" and latest.process not in in_memory:
+        if run_kind == "id" and not index.has_trait("memory_sessions", latest.process):
             continue
         if run in index.verdicts_on and any(
             verdict.outcome in ("lost", "stranded", "delayed") and latest.at <= verdict.at
@@ -247,12 +241,12 @@ def _open_runs(workload_state: WorkloadState, context: JudgeContext, workload: W
     A run whose process is gone is left out, unless its verdict is pending.
     """
     index, idle_since = workload_state.index, context.now - ABANDONED_AFTER
-    gone = {process for process in index.runs_in if process and index.end_of(process) is not None}
+    is_gone = cache(lambda process: process in index.runs_in and process and index.end_of(process) is not None)
     for run, state in workload_state.open_runs.items():
-        pending = workload_state.pending.get(index.root(run), ())
-        if any(not verdict.death for verdict in pending):
+        pending = workload_state.pending.get(index.root(run) if run in index.parent else run, ())
+        if pending and not pending[0].death:
             continue  # No living process has touched it, so a death could not harm it.
-        if state.workload != workload or (state.process in gone and index.root(run) not in workload_state.pending):
+        if state.workload != workload or (not pending and is_gone(state.process)):
             continue
         if state.paused or state.progressed_at > idle_since:
             # A run that waits for its verdict is not working, so it does not fall behind its checkpoint.
@@ -263,34 +257,39 @@ def _open_runs(workload_state: WorkloadState, context: JudgeContext, workload: W
 
 
 def _unread_lines(state: WorkloadState, workload: Workload, now: float) -> tuple[str, ...]:
+    kinds: tuple[TraitKind, ...] = ("unread_event_lines", "marker_without_event")
     reasons = {
         trait.detail
-        for trait in state.index.facts(WorkloadTrait)
-        if trait.kind in ("unread_event_lines", "marker_without_event")
-        and trait.workload == workload
-        and (state.index.end_of(trait.process) is None or trait.until > now - HOUR)
+        for kind in kinds
+        for trait in state.index.traits_of_kind(kind)
+        if trait.workload == workload and (state.index.end_of(trait.process) is None or trait.until > now - HOUR)
     }
     return tuple(sorted(reasons))
 
 
-def _by_outcome(verdicts: list[Verdict]) -> dict[Labels, int]:
-    trees = {((v.outcome, v.certainty or "", v.cause), v.root) for v in verdicts}
-    return dict(Counts(labels for labels, _ in trees))
-
-
 def _counters(state: WorkloadState, workload: Workload) -> dict[Counter, dict[Labels, float]]:
-    counters: defaultdict[Counter, dict[Labels, float]] = defaultdict(dict)
-    for base in state.index.facts(CounterBase):
-        if base.workload == workload and base.counter != "run_tallies":  # That is part of `run_counts`.
-            counters[base.counter] = dict(base.counts)
-    for increment in state.index.facts(CounterIncrement):
-        if increment.workload == workload:
-            counts = counters[increment.counter]
-            counts[increment.labels] = counts.get(increment.labels, 0) + increment.amount
-    return dict(counters)
+    def bases() -> _Counters:
+        # The tallies are part of `run_counts`.
+        own = (base for base in state.index.facts(CounterBase) if base.counter != "run_tallies")
+        return {(base.workload, base.counter): dict(base.counts) for base in own}
+
+    def add(counters: _Counters, increment: CounterIncrement) -> _Counters:
+        counts = counters.setdefault((increment.workload, increment.counter), {})
+        counts[increment.labels] = counts.get(increment.labels, 0) + increment.amount
+        return counters
+
+    counters = state.index.accumulated("counters", CounterIncrement, (CounterBase,), bases, add)
+    return {counter: dict(counts) for (of, counter), counts in counters.items() if of == workload}
+
+
+def _run_counts(state: WorkloadState, workload: Workload) -> dict[str, int]:
+    index = state.index
+    return index.derived(("run counts", workload), (RunTally, CounterBase), lambda: run_counts.totals(index, workload))
 
 
 def _learned_interval(state: WorkloadState) -> float | None:
-    return step_interval.high_quantile(
-        [gap for run in step_interval.sample_of_runs(state.index) for gap in step_interval.save_intervals(run)]
-    )
+    def learn() -> float | None:
+        runs = step_interval.sample_of_runs(state.index)
+        return step_interval.high_quantile([gap for run in runs for gap in step_interval.save_intervals(run)])
+
+    return state.index.derived("saves", (RunEvent, Death), learn)

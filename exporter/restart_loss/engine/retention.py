@@ -35,6 +35,7 @@ MAX_DEATHS = 2000
 MAX_VERDICTS = 50_000
 MAX_ACCEPTED = 10_000
 IDLE_IDS_KEPT = 24 * HOUR
+_KEPT_WITH_A_DEATH = (Death, Verdict, Suspicion, CounterIncrement)
 
 
 class Rank(IntEnum):
@@ -49,7 +50,7 @@ class Rank(IntEnum):
 
 
 def sweep(state: WorkloadState, context: JudgeContext, retention: float) -> int:
-    """Returns how many old trees of runs it had to keep."""
+    """Returns how many old trees of runs and how many facts it had to keep."""
     index, now = state.index, context.now
     for workload in state.workloads:
         for trait in worth_remembering(context, workload):
@@ -82,7 +83,10 @@ def sweep(state: WorkloadState, context: JudgeContext, retention: float) -> int:
         kept += 1
         if len(events) == 1 and events[0].kind == "alive" and events[0].at >= idle_since:
             continue  # A polled id, which is the usual case and needs no ranking.
-        last, rank = max(event.last for run in members for event in index.runs[run]), rank_of(state, root, members)
+        last = max(event.last for run in members for event in index.runs[run])
+        if last >= old and root in index.verdicts_on:
+            continue  # It is kept for as long as its verdict.
+        rank = rank_of(state, root, members)
         # A run that was stranded before watching began can be much older than its verdict.
         last = max([last, *(v.died_at for run in members for v in index.verdicts_on.get(run, ()) if not v.death)])
         kept_until = needed_since if rank <= Rank.CLOSED else idle_since if rank == Rank.IDLE_ID else old
@@ -91,7 +95,7 @@ def sweep(state: WorkloadState, context: JudgeContext, retention: float) -> int:
                 state.forget_run(run)
             kept -= 1
     state.traits_noted.clear()
-    return kept
+    return kept + sum(len(index.facts(of)) for of in _KEPT_WITH_A_DEATH)
 
 
 def trim_accepted(state: WorkloadState) -> None:

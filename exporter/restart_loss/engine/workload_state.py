@@ -58,6 +58,13 @@ class FullPass(msgspec.Struct):
     next_deadline: float = inf
 
 
+class Judged(msgspec.Struct):
+    """How the runs of a dead process that nobody has asked about were last judged. See `judge/unasked_runs.py`."""
+
+    inputs: object
+    holds_until: float = inf  # When the first of their waits ends.
+
+
 class WorkloadState:
     def __init__(self, workload: Workload) -> None:
         self.index = EvidenceIndex()
@@ -74,6 +81,7 @@ class WorkloadState:
 
         self.unjudged: set[str] = set()
         self.undecided: set[str] = set()  # Runs whose verdict can change with time alone.
+        self.judged: dict[str, Judged] = {}  # For each process with an open death.
         self.overdue_at: dict[str, float] = {}  # For each delayed tree. A replay does not run its clock on for these.
         self.unmeasured: set[str] = set()
         self.uncounted: set[str] = set()

@@ -83,7 +83,7 @@ def deaths_affecting(context: JudgeContext, run: str, since: float = -inf) -> It
             if affected := _owned(context, events, life, run_kind, death):
                 yield affected
     elif life and run_kind == "work":
-        for death in context.deaths:
+        for death in context.index.deaths_since(max(life[0].at - SLACK, since)):
             near = death.at + 1 >= life[0].at and death.at > since and death.workload == life[0].workload
             if near and context.is_main(death.process) and (affected := _by_timing(context, events, life, death)):
                 yield affected
@@ -342,7 +342,7 @@ def _by_timing(context: JudgeContext, events: list[RunEvent], life: list[RunEven
 def _ends_of_possible_owners(context: JudgeContext, death: Death, time: float) -> dict[str, tuple[float, str]]:
     """Maps each process that was alive at `time` to the time and id of the death that next wiped its memory."""
     ends = {}
-    for process in context.index.processes.values():
+    for process in context.index.processes_ending_since(time - 2 * SLACK):
         if process.workload != death.workload or not process.main or process.at > time:
             continue
         end = context.index.end_of(process.id)

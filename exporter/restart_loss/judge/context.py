@@ -1,8 +1,10 @@
 """Caches what the verdicts on a workload's runs have in common, such as settle times, for one moment in time."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
 from math import inf, nextafter
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -17,11 +19,10 @@ from restart_loss.evidence import (
     TraitKind,
     Verdict,
     Workload,
-    WorkloadMetadata,
     WorkloadTrait,
 )
 from restart_loss.judge import id_expiry, pickup_wait, polling, shared_state, step_interval, visibility
-from restart_loss.judge.evidence_index import EvidenceIndex
+from restart_loss.judge.evidence_index import EvidenceIndex, known_at
 from restart_loss.judge.intervals import Interval, deadline_after, merged
 from restart_loss.judge.learned_runs import LearnedRuns
 from restart_loss.judge.policy import ABANDONED_AFTER, LONGEST_WAIT_FOR_SUCCESSOR, Policy
@@ -41,7 +42,6 @@ class JudgeContext:
         self.policy = policy
         self.now = now
         self.next_deadline = inf  # The earliest time at which an answer that was given may change by itself.
-        self._replaced_at: dict[str, float | None] = {}
         self._windows: dict[str, Interval] = {}
         self._shared: dict[tuple[str, str], bool] = {}
         self._learned_runs: dict[tuple[str, str], LearnedRuns] = {}
@@ -54,31 +54,23 @@ class JudgeContext:
             self.next_deadline = min(self.next_deadline, deadline)
         return self.now < deadline
 
-    @cached_property
+    @property
     def deaths(self) -> list[Death]:
-        return self.index.derived(
-            "deaths", (Death,), lambda: sorted(self.index.facts(Death), key=lambda d: (d.at, d.id))
-        )
+        return self.index.deaths
 
     @cached_property
     def open_deaths(self) -> dict[str, Death]:
         """The deaths that can still get new verdicts. Older ones cannot, since contrary evidence is being forgotten."""
         span = LONGEST_WAIT_FOR_SUCCESSOR + self.policy.settle + self.policy.not_found_window + LATE_EVIDENCE
-        closing = self.index.derived(
-            ("closing", span),
-            (Death, Outage),
-            lambda: [deadline_after(max(d.at, d.seen_at), span, self._outages) for d in self.deaths],
-        )
-        return {d.id: d for d, at in zip(self.deaths, closing, strict=True) if self.now <= at}
+        seen = self.index.deaths_as_seen
+        first = bisect_left(seen, self.now, key=lambda death: deadline_after(known_at(death), span, self._outages))
+        return {death.id: death for death in sorted(seen[first:], key=attrgetter("at", "id"))}
 
     @cached_property
     def terminations(self) -> list[float]:
         """When termination began for each process that is terminating and has not ended yet."""
-        return [
-            process.terminating_at
-            for process in self.index.processes.values()
-            if process.terminating_at is not None and self.index.end_of(process.id) is None
-        ]
+        living = self.index.processes_ending_since(inf)
+        return [process.terminating_at for process in living if process.terminating_at is not None]
 
     @cached_property
     def shared_lately(self) -> bool:
@@ -94,8 +86,7 @@ class JudgeContext:
 
     @cached_property
     def oldest_process(self) -> Process | None:
-        main = (p for p in self.index.processes.values() if p.main)
-        return self.index.derived("oldest", (Process,), lambda: min(main, key=lambda p: (p.at, p.id), default=None))
+        return next((process for process in self.index.processes_by_start(newest_first=False) if process.main), None)
 
     def shared(self, death: Death, route: str = "") -> bool:
         """Each learned route, named by its lesson, is judged apart: its neighbours may be rows of a database."""
@@ -117,26 +108,26 @@ class JudgeContext:
         return self._learned_runs[death.id, lesson.id]
 
     def has_trait(self, kind: TraitKind, process: str) -> bool:
-        return (kind, process) in self._traits
+        return self.index.has_trait(kind, process)
 
     def step_interval(self, workload: Workload) -> float | None:
         """Returns the step interval that the user set, by annotation or in the settings."""
         if workload not in self._declared:
-            declared = self.index.derived(
-                ("interval", workload),
-                (Process, WorkloadMetadata),
-                lambda: step_interval.declared_interval(self.index, workload),
-            )
+            declared = step_interval.declared_interval(self.index, workload)
             self._declared[workload] = declared or self.policy.step_interval
         return self._declared[workload]
 
     def settle_time(self, workload: Workload, events: Sequence[RunEvent] = ()) -> float:
         interval = self.step_interval(workload)
         if interval is None and events:
-            interval = min(
-                max([self._learned_step_interval or 0, *step_interval.step_intervals(events)]), ABANDONED_AFTER
-            )
+            longest = min(max(step_interval.step_intervals(events), default=0), ABANDONED_AFTER)
+            return max(self.usual_settle_time, longest)
         return max(self.policy.settle, interval or 0)
+
+    @cached_property
+    def usual_settle_time(self) -> float:
+        """For a run that has had no long step, if the user has set no step interval."""
+        return max(self.policy.settle, self._learned_step_interval or 0)
 
     def settled_at(self, death: Death, settle_time: float) -> float:
         start = self.replaced_at(death)
@@ -154,7 +145,7 @@ class JudgeContext:
 
     def late_pickup_unlikely_at(self, death: Death) -> float:
         """The same, going by the pickups that this workload has shown."""
-        return self.settled_at(death, self._learned_pickup_wait) if self.policy.waits_for_pickups else 0.0
+        return self.settled_at(death, self.learned_pickup_wait) if self.policy.waits_for_pickups else 0.0
 
     def shutdown_ends(self, death: Death) -> ShutdownEnds:
         if death.id not in self._shutdown_ends:
@@ -174,17 +165,18 @@ class JudgeContext:
 
         All of that death's jobs must have come back, since one alone may have been taken for running by mistake.
         """
-        came_back: set[str] = set()
-        stayed_lost: set[str] = set()
-        for run in self.index.verdicts_on:
-            for death, verdict in self.index.current_verdicts_on(run).items():
-                if verdict.redelivered or verdict.outcome == "lost":
-                    (came_back if verdict.redelivered else stayed_lost).add(death)
-        return {death.worker is None for death in self.deaths if death.id in came_back - stayed_lost}
+
+        def shows_it(death: Death) -> bool:
+            verdicts = self.index.current_verdicts_of(death.id).values()
+            return not any(v.outcome == "lost" for v in verdicts) and any(v.redelivered for v in verdicts)
+
+        return self.index.derived(
+            "redelivering", (Verdict, Death), lambda: {d.worker is None for d in self.deaths if shows_it(d)}
+        )
 
     def shows_answers(self, workload: Workload) -> bool:
         """Whether its logs show callers asking for ids."""
-        return workload in self._answering
+        return any(trait.workload == workload for trait in self.index.traits_of_kind("shows_answers"))
 
     def events_of(self, run: str) -> list[RunEvent]:
         """Returns the run's events. Those of users' patterns show only that an id existed, until an end has matched.
@@ -194,7 +186,8 @@ class JudgeContext:
         events = self.index.runs.get(run, [])
         if any(event.about.lesson for event in events):
             events = self._without_unlearned(run, events)
-        if self._reads_a_store and any(event.source != "store" and is_work(event) for event in events):
+        reads_a_store = "store_bound" in self.index.trait_kinds()
+        if reads_a_store and any(event.source != "store" and is_work(event) for event in events):
             # A broker cannot tell a fetched job from a running one, but the worker's log can.
             events = [event for event in events if event.source != "store" or event.kind != "queued"]
         if self._logging_their_starts:
@@ -230,7 +223,7 @@ class JudgeContext:
     def awaits_last_lines(self, death: Death) -> bool:
         """Whether the line that ends a run may be still on its way."""
         fresh = self.is_before(death.seen_at + LONGEST_WAIT_FOR_LAST_LINES)
-        return "exporter" in self._down_now or (fresh and "logs" in self._down_now)
+        return "exporter" in self.sources_down or (fresh and "logs" in self.sources_down)
 
     def has_gap(self, process: str, since: float) -> bool:
         return any(gap.until >= since for gap in self.index.gaps_in.get(process, ()))
@@ -240,17 +233,28 @@ class JudgeContext:
         return known is None or known.main
 
     def replaced_at(self, death: Death) -> float | None:
-        if death.id not in self._replaced_at:
-            self._replaced_at[death.id] = self._successors(death).replaced_at(death)
-        return self._replaced_at[death.id]
-
-    def _successors(self, death: Death) -> Successors:
-        key = death.workload, death.container
-        return self.index.derived(key, (Process, Death, Replicas), lambda: Successors(self.index, *key))
+        known = self._replaced_at
+        if death.id not in known:
+            known[death.id] = self._successors(death).replaced_at(death)
+        return known[death.id]
 
     @cached_property
-    def _learned_pickup_wait(self) -> float:
-        return self.index.derived("pickup", (Verdict,), lambda: pickup_wait.learned_wait(self.index))
+    def _replaced_at(self) -> dict[str, float | None]:
+        return self.index.derived("replaced", (Process, Death, Replicas), dict)
+
+    def _successors(self, death: Death) -> Successors:
+        """The open deaths, which are asked about far more often, need only the processes of their own time."""
+        is_open = death.id in self.open_deaths
+        since = next(iter(self.open_deaths.values())).at if is_open else -inf
+        key = death.workload, death.container, is_open
+        known: dict[object, Successors] = self.index.derived("successors", (Process, Death, Replicas), dict)
+        if key not in known or known[key].since > since:
+            known[key] = Successors(self.index, death.workload, death.container, since)
+        return known[key]
+
+    @cached_property
+    def learned_pickup_wait(self) -> float:
+        return pickup_wait.learned_wait(self.index)
 
     @cached_property
     def _behaviours(self) -> dict[tuple[Workload, str], QueueBehaviour]:
@@ -271,14 +275,6 @@ class JudgeContext:
         return {w for w in workers if any(has_both(self.index.runs[run]) for run in self.index.runs_in.get(w, ()))}
 
     @cached_property
-    def _reads_a_store(self) -> bool:
-        return self.index.derived("store", (WorkloadTrait,), lambda: any(k == "store_bound" for k, _ in self._traits))
-
-    @cached_property
-    def _answering(self) -> set[Workload]:
-        return {trait.workload for trait in self.index.facts(WorkloadTrait) if trait.kind == "shows_answers"}
-
-    @cached_property
     def _unproven_patterns(self) -> set[str]:
         return self.index.derived(
             "unproven", (WorkloadTrait, Process), lambda: visibility.processes_with_unproven_patterns(self.index)
@@ -289,14 +285,9 @@ class JudgeContext:
         return merged((outage.at, outage.until) for outage in self.index.facts(Outage))
 
     @cached_property
-    def _down_now(self) -> set[str]:
+    def sources_down(self) -> set[str]:
         begun = (outage for outage in self.index.facts(Outage) if outage.at <= self.now)
         return {outage.source for outage in begun if self.is_before(nextafter(outage.until, inf))}
-
-    @cached_property
-    def _traits(self) -> set[tuple[TraitKind, str]]:
-        traits = self.index.facts(WorkloadTrait)
-        return self.index.derived("traits", (WorkloadTrait,), lambda: {(t.kind, t.process) for t in traits})
 
     @cached_property
     def _learned_step_interval(self) -> float | None:

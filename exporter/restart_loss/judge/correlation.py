@@ -16,6 +16,9 @@ class Correlation(NamedTuple):
     significant: bool
 
 
+NO_NOT_FOUNDS = Correlation(0.0, significant=False)
+
+
 def correlate(times: Iterable[float], windows: Iterable[Interval], observed: Sequence[Interval]) -> Correlation:
     """Compares the rate of not-founds inside the restart windows with the rate outside."""
     restarts = merged(windows)
@@ -29,7 +32,7 @@ def correlate(times: Iterable[float], windows: Iterable[Interval], observed: Seq
     rate_inside = len(inside) / time_inside if time_inside > 0 else 0.0
     rate_outside = len(outside) / time_outside if time_outside > 0 else 0.0
     if not rate_inside + rate_outside:
-        return Correlation(0.0, significant=False)
+        return NO_NOT_FOUNDS
     value = (rate_inside - rate_outside) / (rate_inside + rate_outside)
     significant = (
         value >= LEAST_VALUE

@@ -13,7 +13,11 @@ LATEST_AUTOMATIC_PICKUP = 900.0  # A later one was probably made by a person, wh
 
 def learned_wait(index: EvidenceIndex) -> float:
     """Returns the wait after a replacement that covers the latest pickup which this workload has shown."""
-    delays = (verdict.picked_up_after or 0.0 for verdict in index.facts(Verdict))
-    latest = max((delay for delay in delays if delay <= LATEST_AUTOMATIC_PICKUP), default=0.0)
+    latest = index.accumulated("latest pickup", Verdict, (), float, _later_pickup)
     # Timers are exact, but brokers that take longer than the default also vary more.
     return 1.1 * latest + 10 if latest <= AFTER_DEATH else 1.5 * latest
+
+
+def _later_pickup(latest: float, verdict: Verdict) -> float:
+    delay = verdict.picked_up_after or 0.0
+    return delay if latest < delay <= LATEST_AUTOMATIC_PICKUP else latest

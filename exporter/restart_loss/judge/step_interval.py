@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from math import ceil
 
-from restart_loss.evidence import Death, RunEvent, Workload, WorkloadMetadata
+from restart_loss.evidence import RunEvent, Workload, WorkloadMetadata
 from restart_loss.judge.evidence_index import EvidenceIndex
 from restart_loss.judge.policy import ABANDONED_AFTER, SLACK
 from restart_loss.judge.run_state import is_work
@@ -22,8 +22,8 @@ def declared_interval(index: EvidenceIndex, workload: Workload) -> float | None:
     """The step interval in the annotation of the workload, or else of its newest pod."""
     if (metadata := index.fact(WorkloadMetadata, workload, "")) and metadata.step_interval:
         return metadata.step_interval
-    own = [process for process in index.processes.values() if process.workload == workload]
-    return max(own, key=lambda process: (process.at, process.id)).step_interval if own else None
+    own = (process for process in index.processes_by_start(newest_first=True) if process.workload == workload)
+    return next((process.step_interval for process in own), None)
 
 
 def step_intervals(events: Sequence[RunEvent]) -> list[float]:
@@ -47,11 +47,13 @@ def sample_of_runs(index: EvidenceIndex) -> list[list[RunEvent]]:
 
     A run with no recorded owner that spans a death is left out, because its wait would look like one long step.
     """
-    deaths = sorted(death.at for death in index.facts(Death))
+
+    def deaths_until(time: float) -> int:
+        return bisect(index.deaths, time, key=lambda death: death.at)
 
     def may_have_waited(events: list[RunEvent]) -> bool:
-        spans_a_death = bisect(deaths, events[0].at - SLACK) < bisect(deaths, events[-1].at)
-        return spans_a_death and any(not event.process for event in events)
+        is_unowned = bool(index.deaths) and any(not event.process for event in events)
+        return is_unowned and deaths_until(events[0].at - SLACK) < deaths_until(events[-1].at)
 
     busy = (events for events in index.runs.values() if len(events) > 1 and not may_have_waited(events))
     return heapq.nlargest(SAMPLED_RUNS, busy, key=lambda events: (events[-1].at, events[-1].run))

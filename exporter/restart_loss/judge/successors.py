@@ -12,13 +12,14 @@ from restart_loss.judge.policy import LONGEST_WAIT_FOR_SUCCESSOR
 
 
 class Successors:
-    """Finds the replacements for the instances of one container of one workload."""
+    """Finds the replacements for the instances of one container of one workload, that died at `since` or later."""
 
-    def __init__(self, index: EvidenceIndex, workload: Workload, container: str) -> None:
+    def __init__(self, index: EvidenceIndex, workload: Workload, container: str, since: float) -> None:
+        self.since = since
         self._index = index
         self._ready = sorted(
             (p.ready_at, p.id, p)
-            for p in index.processes.values()
+            for p in index.processes_ending_since(since)
             if p.workload == workload and p.container == container and p.ready_at is not None
         )
         self._last_left_at = list(accumulate((self._left_at(process) for _, _, process in self._ready), max))

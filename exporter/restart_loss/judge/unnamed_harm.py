@@ -17,7 +17,7 @@ MORE_STARTS = "Its log shows more starts than ends. The lines hold no id, so the
 
 
 def is_waiting(context: JudgeContext) -> bool:
-    return any(
+    return "open_without_ids" in context.index.trait_kinds() and any(
         _open_runs(context, death) and not _has_last_lines(context, death) for death in context.open_deaths.values()
     )
 
@@ -27,6 +27,8 @@ def suspicions(context: JudgeContext) -> Iterator[Suspicion]:
     for event in sorted(context.index.facts(RunEvent), key=lambda event: event.at) if context.open_deaths else ():
         if event.kind != "accepted" and context.lesson_of(event):
             answers[event.about.lesson].append(event)
+    if not answers and "open_without_ids" not in context.index.trait_kinds():
+        return
     explained: set[RunEvent] = set()  # The deaths of one rollout must not each count the same refusals.
     with_named_losses = {verdict.death for verdict in context.index.facts(Verdict) if verdict.outcome == "lost"}
     for death in context.open_deaths.values():

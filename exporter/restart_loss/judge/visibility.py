@@ -1,7 +1,7 @@
 """Works out what a workload's evidence is able to show, and how durable its runs are."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import islice
 from math import inf
 from typing import Literal, NamedTuple
 
@@ -80,16 +80,16 @@ def processes_with_unproven_patterns(index: EvidenceIndex) -> set[str]:
         process = index.processes.get(trait.process)
         return trait.workload, process.container if process else ""
 
-    traits = index.facts(WorkloadTrait)
-    ending = {container_of(trait) for trait in traits if trait.kind == "shows_ends"}
-    return {t.process for t in traits if t.kind == "shows_pattern_work" and container_of(t) not in ending}
+    if "shows_pattern_work" not in index.trait_kinds():
+        return set()
+    ending = set(map(container_of, index.traits_of_kind("shows_ends")))
+    return {t.process for t in index.traits_of_kind("shows_pattern_work") if container_of(t) not in ending}
 
 
 def current_processes(index: EvidenceIndex, workload: Workload) -> list[Process]:
     """Returns the workload's living processes, or else its latest."""
-    own = [process for process in index.processes.values() if process.workload == workload]
-    living = [process for process in own if index.end_of(process.id) is None]
-    return living or sorted(own, key=lambda process: process.at)[-1:]
+    living = [process for process in index.processes_ending_since(inf) if process.workload == workload]
+    return living or list(islice((p for p in index.processes_by_start(newest_first=True) if p.workload == workload), 1))
 
 
 def current_traits(index: EvidenceIndex, workload: Workload, now: float) -> set[TraitKind]:
@@ -97,7 +97,7 @@ def current_traits(index: EvidenceIndex, workload: Workload, now: float) -> set[
     current = current_processes(index, workload)
     kinds = traits_of_revisions(index, workload, current, now)
     alive = {process.id for process in current if process.main and index.end_of(process.id) is None} | {""}
-    lasting = (t for t in index.facts(WorkloadTrait) if t.workload == workload and t.kind in _WHILE_IT_LIVES)
+    lasting = (t for kind in _WHILE_IT_LIVES for t in index.traits_of_kind(kind) if t.workload == workload)
     return (kinds - _WHILE_IT_LIVES) | {trait.kind for trait in lasting if trait.process in alive}
 
 
@@ -109,37 +109,58 @@ def traits_of_revisions(
     A new revision has often had no job yet. It is taken to log what the earlier ones did, until it shows work of
     its own or accepts a job without logging it.
     """
-    unproven = processes_with_unproven_patterns(index)
-    shown: defaultdict[str | None, dict[TraitKind, float]] = defaultdict(dict)  # By revision; None for the workload.
-    for trait in index.facts(WorkloadTrait):
-        process = index.processes.get(trait.process)
-        if trait.workload != workload or (trait.process and not process):
-            continue
-        if trait.kind == "unread_not_founds" and not _began_with_a_death(index, trait):
-            continue
-        kinds = shown[process.revision if process else None]
-        kinds[trait.kind] = min(trait.at, kinds.get(trait.kind, inf))
-        if trait.kind == "shows_pattern_work" and trait.process not in unproven:
-            kinds["shows_ids"] = kinds["shows_work"] = trait.at
+    revisions = {process.revision for process in processes}
+    found = _shown_in(index, workload, {None, *revisions})
     for lesson in index.facts(Lesson):
         if lesson.workload == workload and lesson.state != "dropped":
-            shown[None].update((kind, lesson.at) for kind in _shown_by(lesson))
-    revisions = {process.revision for process in processes}
-    if not processes:
-        return set(shown[None])
-    found = {kind for revision in (None, *revisions) for kind in shown[revision]}
+            found.update(_shown_by(lesson))
+    if not processes or "shows_work" in found:
+        return found
     started_at = max(process.at for process in processes)
     older = (p for p in index.processes.values() if p.workload == workload and p.at <= started_at)
     earlier = dict.fromkeys(p.revision for p in sorted(older, key=lambda p: -p.at) if p.revision not in revisions)
-    accepted_at = min(shown[revision].get("shows_accepted", inf) for revision in revisions)
+    accepted_at = min((trait.at for trait in _traits_in(index, workload, revisions, "shows_accepted")), default=inf)
     for revision in earlier:
         if "shows_work" in found or accepted_at < now - LONGEST_WAIT_FOR_A_START:
             break
+        shown = _shown_in(index, workload, {revision})
         # An hour without a poll suggests that requests are no longer logged. Jobs can be much rarer than that.
-        if "shows_work" in shown[revision] or now < min(process.at for process in processes) + HOUR:
-            found |= {kind for kind in shown[revision] if kind.startswith("shows_")}
-        accepted_at = min(accepted_at, shown[revision].get("shows_accepted", inf))
+        if "shows_work" in shown or now < min(process.at for process in processes) + HOUR:
+            found |= {kind for kind in shown if kind.startswith("shows_")}
+        accepted_at = min([accepted_at, *(t.at for t in _traits_in(index, workload, {revision}, "shows_accepted"))])
     return found
+
+
+def _shown_in(index: EvidenceIndex, workload: Workload, revisions: Collection[str | None]) -> set[TraitKind]:
+    """None stands for the workload as a whole."""
+
+    def shows(kind: TraitKind) -> bool:
+        traits = _traits_in(index, workload, revisions, kind)
+        return any(kind != "unread_not_founds" or _began_with_a_death(index, trait) for trait in traits)
+
+    def find() -> set[TraitKind]:
+        kinds = set(filter(shows, index.trait_kinds()))
+        unproven = processes_with_unproven_patterns(index)
+        if any(t.process not in unproven for t in _traits_in(index, workload, revisions, "shows_pattern_work")):
+            kinds.update(("shows_ids", "shows_work"))
+        return kinds
+
+    known: dict[object, set[TraitKind]] = index.derived(
+        "shown", (WorkloadTrait, Process, Death, Lesson, SavedState), dict
+    )
+    if (key := (workload, frozenset(revisions))) not in known:
+        known[key] = find()
+    return set(known[key])
+
+
+def _traits_in(
+    index: EvidenceIndex, workload: Workload, revisions: Collection[str | None], kind: TraitKind
+) -> Iterator[WorkloadTrait]:
+    for trait in index.traits_of_kind(kind):
+        process = index.processes.get(trait.process)
+        is_known = trait.workload == workload and (process or not trait.process)
+        if is_known and (process.revision if process else None) in revisions:
+            yield trait
 
 
 def _shown_by(lesson: Lesson) -> tuple[TraitKind, ...]:
@@ -181,12 +202,12 @@ def _began_with_a_death(index: EvidenceIndex, trait: WorkloadTrait) -> bool:
 
 def silent_worker(index: EvidenceIndex, processes: Collection[Process], traits: set[TraitKind]) -> Blindness | None:
     """Finds among the processes a queue worker whose log cannot show its jobs, whatever earlier revisions logged."""
-    if traits & {"store_bound", "shows_events", "shows_pattern_work"}:
+    if traits & {"store_bound", "shows_events", "shows_pattern_work"} or not index.facts(QueueBehaviour):
         return None
     working = {
         (process.workload, process.revision, process.container)
-        for trait in index.facts(WorkloadTrait)
-        if trait.kind == "shows_work" and (process := index.processes.get(trait.process))
+        for trait in index.traits_of_kind("shows_work")
+        if (process := index.processes.get(trait.process))
     }
     for process in sorted(processes, key=lambda process: process.id):
         behaviour = index.fact(QueueBehaviour, process.workload, process.id)

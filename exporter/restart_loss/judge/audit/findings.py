@@ -1,17 +1,18 @@
 """Gathers what is known about how a workload takes a death, and works out what of it still holds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from restart_loss.evidence import QueueBehaviour, StopSettings, TraitKind, Verdict, Workload, WorkloadTrait
+from restart_loss.evidence import QueueBehaviour, RunEvent, StopSettings, TraitKind, Verdict, Workload, WorkloadTrait
 from restart_loss.judge import visibility
-from restart_loss.judge.audit.past_deaths import PastDeath, past_deaths
+from restart_loss.judge.audit.past_deaths import PastDeath, after_past_sigterms, past_deaths
 from restart_loss.judge.audit.run_lengths import SAMPLED_RUNS, RunLength, run_length
 from restart_loss.judge.blindness import Blindness
 from restart_loss.judge.context import JudgeContext
 from restart_loss.judge.deliveries import is_held
+from restart_loss.judge.evidence_index import EvidenceIndex
 from restart_loss.judge.run_state import kind_of
 
 CHECKED_EVERY = 1200.0  # How often the autoscaler and the budget are stated anew, so that they are not forgotten.
@@ -67,7 +68,7 @@ class Findings:
             for past in self.deaths
             if past.death.forced
             and not self._has_more_grace_than(past)
-            and not any(later.stopped_in_time for later in self._of_later_revisions(past))
+            and not any(later.stopped_in_time for later in _of_later_revisions(past, self.deaths))
         ]
 
     @cached_property
@@ -111,17 +112,22 @@ class Findings:
     def _is_put_right(self, past: PastDeath) -> bool:
         if (self.checkpoints and not past.had_checkpoints) or (past.death.forced and self._has_more_grace_than(past)):
             return True
-        return any(later.resumed or (later.drained and past.orderly) for later in self._of_later_revisions(past))
+        return any(later.resumed or past.orderly for later in _of_later_revisions(past, self._resumed_or_drained))
+
+    @cached_property
+    def _resumed_or_drained(self) -> list[PastDeath]:
+        return [past for past in self.deaths if past.resumed or past.drained]
 
     def _has_more_grace_than(self, past: PastDeath) -> bool:
         return bool(self.stop and past.stop and self.stop.after_sigterm > past.stop.after_sigterm)
 
-    def _of_later_revisions(self, past: PastDeath) -> Iterator[PastDeath]:
-        """Another pod of the same revision may only have been lucky."""
-        for later in self.deaths:
-            old, new = past.process, later.process
-            if old and new and new.at > old.at and (new.revision != old.revision or not new.revision):
-                yield later
+
+def _of_later_revisions(past: PastDeath, deaths: Iterable[PastDeath]) -> Iterator[PastDeath]:
+    """Another pod of the same revision may only have been lucky."""
+    for later in deaths:
+        old, new = past.process, later.process
+        if old and new and new.at > old.at and (new.revision != old.revision or not new.revision):
+            yield later
 
 
 def findings_on(
@@ -129,7 +135,7 @@ def findings_on(
     workload: Workload,
     traits: set[TraitKind],
     blind: Blindness | None,
-    pending: Iterable[Verdict],
+    pending: Sequence[Verdict],
     *,
     longest_open: float,
     misrouted: bool,
@@ -142,9 +148,8 @@ def findings_on(
     newest.sort(key=lambda process: not context.has_trait("shows_ids", process.id))
     behaviour = next(filter(None, (context.behaviour_of(workload, p.id, p.container) for p in newest)), None)
     deaths = past_deaths(context, workload, pending)
-    latest_runs = list(islice(reversed(index.runs.values()), SAMPLED_RUNS))
-    holds = (is_held(events[:-1] if events[-1].kind == "released" else events) for events in latest_runs)
-    ever = {trait.kind for trait in index.facts(WorkloadTrait) if trait.workload == workload}
+    with_sessions, holds_jobs = index.derived("latest runs", (RunEvent,), lambda: _sessions_and_holds(index))
+    ever = {kind for kind in index.trait_kinds() if any(t.workload == workload for t in index.traits_of_kind(kind))}
     # A new revision is taken to save as the earlier ones did, until a run has finished in it without a checkpoint.
     saves = traits if "shows_ends" in traits else traits | (ever - {"store_checkpoints"})
     return Findings(
@@ -158,8 +163,8 @@ def findings_on(
         behaviour=behaviour,
         checkpoints=bool(saves & {"shows_durable_checkpoints", "store_checkpoints"}),
         polled="shows_answers" in ever or any(past.refused_a_caller for past in deaths),
-        sessions=any(kind_of(events) == "session" and events[0].workload == workload for events in latest_runs),
-        redelivers=(behaviour.redelivers_running or True in context.redelivering_deaths) if behaviour else any(holds),
+        sessions=workload in with_sessions,
+        redelivers=(behaviour.redelivers_running or True in context.redelivering_deaths) if behaviour else holds_jobs,
         shared=context.shared_lately or ("shared_state" in ever and not misrouted),
         misrouted=misrouted,
         autoscaler=_checked(context, workload, "autoscaler"),
@@ -171,14 +176,19 @@ def worth_remembering(context: JudgeContext, workload: Workload) -> Iterator[Wor
     """Yields what the audit has seen in runs that are about to be forgotten."""
     if (length := run_length(context, workload)) and length.basis == "finished":
         yield WorkloadTrait(workload, length.at, length.at, "run_length", detail=f"{length.seconds:.1f}")
-    for past in past_deaths(context, workload):
-        death = past.death
-        if past.finished_after_sigterm:
-            yield WorkloadTrait(workload, death.at, death.at, "finished_after_sigterm", death.process)
-        if past.started_after_sigterm:
-            yield WorkloadTrait(workload, death.at, death.at, "started_after_sigterm", death.process)
+    for death, kind in after_past_sigterms(context, workload):
+        yield WorkloadTrait(workload, death.at, death.at, kind, death.process)
     for process in visibility.current_processes(context.index, workload) if context.shared_lately else ():
         yield WorkloadTrait(workload, process.at, process.at, "shared_state", process.id)
+
+
+def _sessions_and_holds(index: EvidenceIndex) -> tuple[set[Workload], bool]:
+    """Of the latest runs: the workloads in which some are sessions, and whether a broker has held any."""
+    latest = list(islice(reversed(index.runs.values()), SAMPLED_RUNS))
+    shown = {(event.kind, event.source) for events in latest for event in events}
+    sessions = (events[0].workload for events in latest if kind_of(events) == "session")
+    holds = (is_held(events[:-1] if events[-1].kind == "released" else events) for events in latest)
+    return set(sessions if ("started", "session") in shown else ()), "held" in dict(shown) and any(holds)
 
 
 def _checked(context: JudgeContext, workload: Workload, kind: TraitKind) -> str | None:

@@ -1,10 +1,23 @@
 """Sums up what a workload's earlier deaths did to the runs that they found open."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from restart_loss.evidence import Cause, Death, Process, QueueBehaviour, StopSettings, TraitKind, Verdict, Workload
+from restart_loss.evidence import (
+    Cause,
+    Death,
+    Lesson,
+    Process,
+    QueueBehaviour,
+    RunEvent,
+    StopSettings,
+    Suspicion,
+    TraitKind,
+    Verdict,
+    Workload,
+    WorkloadTrait,
+)
 from restart_loss.judge import visibility
 from restart_loss.judge.blindness import NO_WORK, blindness
 from restart_loss.judge.context import JudgeContext
@@ -67,21 +80,50 @@ class PastDeath:
         return bool(self.outcomes["resumed"]) and not (self.harmed or self.death.in_place)
 
 
-def past_deaths(context: JudgeContext, workload: Workload, pending: Iterable[Verdict] = ()) -> list[PastDeath]:
+def past_deaths(context: JudgeContext, workload: Workload, pending: Sequence[Verdict] = ()) -> list[PastDeath]:
     """Oldest first: the latest that touched a run, and the latest of the others."""
     index = context.index
-    verdicts: defaultdict[str, list[Verdict]] = defaultdict(list)
-    for verdict in (*(v for run in index.verdicts_on for v in index.current_verdicts_on(run).values()), *pending):
-        verdicts[verdict.death].append(verdict)
+    sources = Death, Process, RunEvent, Verdict, Suspicion, WorkloadTrait, QueueBehaviour, Lesson
+    known: dict[Workload, tuple[Sequence[Verdict], list[PastDeath]]] = index.derived("past deaths", sources, dict)
+    if workload not in known or known[workload][0] != pending:
+        waiting: defaultdict[str, list[Verdict]] = defaultdict(list)
+        for verdict in pending:
+            waiting[verdict.death].append(verdict)
+        known[workload] = (
+            pending,
+            [
+                _summed_up(
+                    context, death, [*index.current_verdicts_of(death.id).values(), *waiting[death.id]], suspected
+                )
+                for death, suspected in _latest_deaths(context, workload, set(waiting))
+            ],
+        )
+    return known[workload][1]
+
+
+def after_past_sigterms(context: JudgeContext, workload: Workload) -> Iterator[tuple[Death, TraitKind]]:
+    """Yields what the processes of the same deaths went on doing once they had been told to stop."""
+    for death, _ in _latest_deaths(context, workload, set()):
+        if (past := PastDeath(death, context.index.processes.get(death.process))).orderly:
+            yield from ((death, kind) for kind in sorted(_after_sigterm(context, past)))
+
+
+def _latest_deaths(context: JudgeContext, workload: Workload, awaited: set[str]) -> list[tuple[Death, int]]:
+    """Each comes with its number of suspected runs. `awaited` holds the deaths with pending verdicts."""
     suspected: Counter[str] = Counter()
-    for suspicion in index.suspicions():
+    for suspicion in context.index.suspicions():
         suspected[suspicion.death] += suspicion.count
-    own = [death for death in context.deaths if death.workload == workload and context.is_main(death.process)]
-    busy = [
-        d for d in own if verdicts[d.id] or suspected[d.id] or context.has_trait("finished_after_sigterm", d.process)
-    ]
-    chosen = {death.id for death in busy[-LATEST_DEATHS:] + own[-LATEST_DEATHS:]}
-    return [_summed_up(context, d, verdicts[d.id], suspected[d.id]) for d in own if d.id in chosen]
+    chosen: list[tuple[Death, int]] = []
+    busy = 0
+    for death in reversed(context.deaths):
+        if death.workload == workload and context.is_main(death.process):
+            touched = context.index.current_verdicts_of(death.id) or death.id in awaited or suspected[death.id]
+            is_busy = bool(touched) or context.has_trait("finished_after_sigterm", death.process)
+            if is_busy or len(chosen) < LATEST_DEATHS:
+                chosen.append((death, suspected[death.id]))
+            if (busy := busy + is_busy) == LATEST_DEATHS:
+                break
+    return chosen[::-1]
 
 
 def could_show_runs(context: JudgeContext, death: Death) -> bool:
@@ -118,7 +160,7 @@ def _summed_up(context: JudgeContext, death: Death, verdicts: list[Verdict], sus
 
 def _add_run(context: JudgeContext, past: PastDeath, verdict: Verdict) -> None:
     death, events = past.death, context.events_of(verdict.run)
-    work = [e for e in events if is_work(e) and e.process in (death.process, "") and e.at <= death.at + SLACK]
+    work = [e for e in events if e.process in (death.process, "") and is_work(e) and e.at <= death.at + SLACK]
     state = state_after(work)
     past.had_checkpoints |= state.checkpoint is not None
     if state.start and not state.closing and not (state.start.about.presumed and past.said_it_drains):

@@ -4,7 +4,7 @@ from itertools import islice
 from math import ceil
 from typing import Literal, NamedTuple
 
-from restart_loss.evidence import Lesson, Workload, WorkloadTrait
+from restart_loss.evidence import Lesson, Process, QueueBehaviour, RunEvent, Verdict, Workload, WorkloadTrait
 from restart_loss.judge.context import JudgeContext
 from restart_loss.judge.run_state import is_work, state_after
 
@@ -21,7 +21,8 @@ class RunLength(NamedTuple):
 
 def run_length(context: JudgeContext, workload: Workload, longest_unfinished: float = 0.0) -> RunLength | None:
     """The 99th percentile of the latest runs. While those are few, any longer run that is known of counts instead."""
-    measured = _measured(context, workload)
+    sources = RunEvent, Lesson, Verdict, WorkloadTrait, QueueBehaviour, Process  # All that `events_of` reads.
+    measured = context.index.derived(("run length", workload), sources, lambda: _measured(context, workload))
     if measured and measured.runs >= ENOUGH_RUNS:
         return measured
     lengths = [measured] if measured else []
@@ -36,8 +37,13 @@ def run_length(context: JudgeContext, workload: Workload, longest_unfinished: fl
 
 def _measured(context: JudgeContext, workload: Workload) -> RunLength | None:
     lengths, latest = [], 0.0
-    runs = (run for run, events in reversed(context.index.runs.items()) if any(map(is_work, events)))
+    index = context.index
+    if not (index.facts(Lesson) or {"shows_work", "shows_pattern_work"} & set(index.trait_kinds())):
+        return None  # Looking for work would go through every polled id.
+    runs = (run for run, events in reversed(index.runs.items()) if any(map(is_work, events)))
     for run in islice(runs, SAMPLED_RUNS):
+        if len(index.runs[run]) == 1:
+            continue
         state = state_after([event for event in context.events_of(run) if is_work(event)])
         start, end = state.start, state.closing
         # A run that was resumed spent some of its time waiting, for a person or for a new pod.
