@@ -7,7 +7,7 @@ from math import inf
 from msgspec.structs import replace
 
 from restart_loss.engine.workload_state import FullPass, Judged, WorkloadState
-from restart_loss.evidence import Counter, CounterIncrement, Death, Suspicion, Verdict
+from restart_loss.evidence import Counter, CounterIncrement, Death, RunEvent, Suspicion, Verdict
 from restart_loss.judge import unasked_runs, unnamed_harm
 from restart_loss.judge.context import JudgeContext
 from restart_loss.judge.idless_requests import IdlessRequests
@@ -89,7 +89,7 @@ class EvaluationPass:
         """Renews `judged`, and returns the dead processes for which no input has changed and no wait has ended."""
         state, unchanged = self._state, set()
         before, state.judged = {} if state.failed else state.judged, {}
-        for process, inputs in unasked_runs.inputs_by_process(self._context).items() if self._index.deaths else ():
+        for process, inputs in unasked_runs.inputs_by_process(self._context).items():
             known = before.get(process)
             if known and known.inputs == inputs and self._now < known.holds_until:
                 unchanged.add(process)
@@ -112,7 +112,8 @@ class EvaluationPass:
 
     def _end_full_pass(self, full: FullPass) -> None:
         state, evaluated = self._state, full.evaluated + self._explain_idless()
-        self._revise_suspicions([""], list(unnamed_harm.suspicions(self._context)), set())
+        if self._index.deaths or self._index.suspicions_on:
+            self._revise_suspicions([""], list(unnamed_harm.suspicions(self._context)), set())
         state.awaits_last_lines = unnamed_harm.is_waiting(self._context)
         state.evaluated_at = self._now + evaluated / RUNS_EVALUATED_PER_SECOND
         rested_at = self._now + evaluated / RUNS_EVALUATED_PER_SECOND_AT_A_DEADLINE
@@ -140,9 +141,13 @@ class EvaluationPass:
     def _touched_by_a_death(self, runs: set[str]) -> set[str]:
         index = self._index
         touched = {
-            run for run in runs if run in index.verdicts_on or run in index.suspicions_on or run in self._state.pending
+            run
+            for judged in (index.verdicts_on, index.suspicions_on, self._state.pending)
+            if judged
+            for run in runs
+            if run in judged
         }
-        if oldest := self._context.oldest_process:
+        if runs and (oldest := self._context.oldest_process):
             touched |= {index.root(run) for run in runs if (events := index.runs.get(run)) and events[0].at < oldest.at}
         if not index.deaths_in:
             return touched
@@ -280,7 +285,7 @@ class EvaluationPass:
                 yield increment("work_lost", unit, (unit,), amount)
 
     def _explain_idless(self) -> int:
-        explained = list(explain_idless(self._context, self._idless))
+        explained = list(explain_idless(self._context, self._idless)) if self._index.facts(RunEvent) else []
         self._state.idless_explained = [one for _, one in explained]
         counted = [self._count_not_found(event.key, one, once=True) for event, one in explained]
         self._state.idless_undecided = not all(counted)

@@ -151,9 +151,10 @@ class WorkloadState:
         """While the ledger is down, only the list of what to delete from it could grow without end."""
         if len(self.unsaved_runs) > len(self.index.runs) + MAX_UNSAVED_DELETIONS:
             self.unsaved_runs &= self.index.runs.keys()
-        deleted = {key for key in self.unsaved_facts if self.index.fact(*key) is None}
-        if len(deleted) > MAX_UNSAVED_DELETIONS:
-            self.unsaved_facts -= deleted
+        if len(self.unsaved_facts) > MAX_UNSAVED_DELETIONS:
+            deleted = {key for key in self.unsaved_facts if self.index.fact(*key) is None}
+            if len(deleted) > MAX_UNSAVED_DELETIONS:
+                self.unsaved_facts -= deleted
 
     def unsaved_entries(self) -> Iterator[Entry]:
         for run in sorted(self.unsaved_runs):  # A database stores rows in order twice as fast.

@@ -165,7 +165,7 @@ def answers_both_ways(life: Sequence[RunEvent], not_found: RunEvent) -> bool:
 def _owned(
     context: JudgeContext, events: list[RunEvent], life: list[RunEvent], run_kind: RunKind, death: Death
 ) -> AffectedRun | None:
-    own = [event for event in life if _is_in(event, death)]
+    own = [event for event in life if event.process == death.process and _is_in(event, death)]
     if not own:
         return None
     died_at = inf if death.worker is None else death.at
@@ -182,7 +182,9 @@ def _owned(
         # The other node's clock may be behind.
         return event.last > last_here or (event.last > max(last_here - SKEW, opened_at) and run_kind == "work")
 
-    later = [event for event in life if is_later(event)]
+    # Most events of a run that has been through many deaths are plainly older, and need no closer look.
+    old_until = min(last_here - SKEW, death.at)
+    later = [event for event in life if (event.until or event.at) > old_until and is_later(event)]
     if later and later[0].at < _trouble_began_at(context, death) - SKEW and later[0].process:
         spans_the_death = later[0].process == death.process and later[0].last > died_at
         if not spans_the_death:
@@ -207,7 +209,12 @@ def _owned(
             return event.at <= death.at + SLACK and (event not in later or event.at <= death.began_at)
         return event.at <= last_here and event not in later
 
-    before = [event for event in events if event.kind != "not_found" and is_before(event)]
+    before = [
+        event
+        for event in events
+        if event.kind != "not_found"
+        and (((event.until or event.at) <= old_until and event.kind not in CLOSINGS) or is_before(event))
+    ]
     state = state_after(before)
     finished, forced_end = None, None
     if state.waiting and state.waiting.kind == "requeued" and not is_during_shutdown(state.waiting, death):

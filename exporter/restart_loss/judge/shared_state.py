@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from restart_loss.evidence import Death, RunEvent
@@ -40,6 +41,8 @@ def may_be_reissued(index: EvidenceIndex, event: RunEvent) -> bool:
 
 def answers_for_others(index: EvidenceIndex, run: str) -> Iterator[CrossProcessAnswer]:
     events = index.runs[run]
+    if {"alive", "ended"}.isdisjoint(map(attrgetter("kind"), events)):
+        return
     # Some servers answer any DELETE with success, so one that follows a not-found shows nothing.
     was_not_found = any(event.kind == "not_found" for event in events[: _first_ending(events)])
     known = [s for s in events if s.process and s.kind != "not_found" and not (was_not_found and s.kind == "ended")]

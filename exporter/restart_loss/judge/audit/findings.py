@@ -74,7 +74,7 @@ class Findings:
     @cached_property
     def resume(self) -> PastDeath | None:
         """The latest death that shows that its runs are resumed."""
-        for past in reversed(self.deaths):
+        for past in reversed(self.deaths if self._resumed_or_drained else ()):
             if past.resumed and (self.checkpoints or not past.had_checkpoints):
                 return past
             if past in self.harmful_deaths:
@@ -97,11 +97,12 @@ class Findings:
         past = next((p for p in reversed(self.deaths) if p.orderly and (p.left_open or p.drained)), None)
         return past if past and past.left_open and not (past.death.forced or past.resumed) else None
 
-    @property
+    @cached_property
     def drain_suffices(self) -> bool:
-        measured = self.length is not None and self.stop is not None
+        if self.length is None or self.stop is None or not self.drain:
+            return False
         spoilt = any(past.orderly for past in (*self.harmful_deaths, *self.forced_deaths))
-        return bool(self.drain) and measured and not (self.outlasts_grace or self.results_may_vanish or spoilt)
+        return not (self.outlasts_grace or self.results_may_vanish or spoilt)
 
     @property
     def shell_in_doubt(self) -> bool:
@@ -112,7 +113,8 @@ class Findings:
     def _is_put_right(self, past: PastDeath) -> bool:
         if (self.checkpoints and not past.had_checkpoints) or (past.death.forced and self._has_more_grace_than(past)):
             return True
-        return any(later.resumed or past.orderly for later in _of_later_revisions(past, self._resumed_or_drained))
+        good = self._resumed_or_drained
+        return bool(good) and any(later.resumed or past.orderly for later in _of_later_revisions(past, good))
 
     @cached_property
     def _resumed_or_drained(self) -> list[PastDeath]:

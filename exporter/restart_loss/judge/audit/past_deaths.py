@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from restart_loss.evidence import (
     Cause,
@@ -32,6 +33,8 @@ ORDERLY: tuple[Cause, ...] = ("rollout", "scale_down", "drain", "preempted", "de
 
 @dataclass
 class PastDeath:
+    """It does not change once it has been summed up."""
+
     death: Death
     process: Process | None
     outcomes: Counter[str] = field(default_factory=Counter)  # Of runs that had begun; also `suspected`.
@@ -47,34 +50,34 @@ class PastDeath:
     resumed_on_another_node: bool = False
     prevention: str = ""
 
-    @property
+    @cached_property
     def stop(self) -> StopSettings | None:
         return self.process.stop if self.process else None
 
-    @property
+    @cached_property
     def orderly(self) -> bool:
         return self.death.cause in ORDERLY
 
-    @property
+    @cached_property
     def stopped_in_time(self) -> bool:
         death = self.death
         before_the_kill = self.stop is not None and death.at < death.began_at + self.stop.grace - SKEW
         return self.orderly and not death.forced and (before_the_kill or not death.estimated)
 
-    @property
+    @cached_property
     def destroyed_work(self) -> bool:
         return bool(self.outcomes["lost"] or self.outcomes["stranded"] or self.repeated_effects)
 
-    @property
+    @cached_property
     def harmed(self) -> bool:
         return self.destroyed_work or bool(self.outcomes["redone"] or self.outcomes["suspected"])
 
-    @property
+    @cached_property
     def drained(self) -> bool:
         shown = self.finished_after_sigterm or self.said_it_drains
         return self.stopped_in_time and shown and not (self.left_open or self.harmed)
 
-    @property
+    @cached_property
     def resumed(self) -> bool:
         """A restart in place proves too little: the checkpoint may be on a volume that goes with the pod."""
         return bool(self.outcomes["resumed"]) and not (self.harmed or self.death.in_place)
