@@ -1,6 +1,6 @@
 """Gathers what is known about how a workload takes a death, and works out what of it still holds."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -137,7 +137,7 @@ def findings_on(
     workload: Workload,
     traits: set[TraitKind],
     blind: Blindness | None,
-    pending: Sequence[Verdict],
+    pending: Iterable[Verdict],
     *,
     longest_open: float,
     misrouted: bool,

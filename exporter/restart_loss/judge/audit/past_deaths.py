@@ -1,7 +1,7 @@
 """Sums up what a workload's earlier deaths did to the runs that they found open."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -83,24 +83,22 @@ class PastDeath:
         return bool(self.outcomes["resumed"]) and not (self.harmed or self.death.in_place)
 
 
-def past_deaths(context: JudgeContext, workload: Workload, pending: Sequence[Verdict] = ()) -> list[PastDeath]:
+def past_deaths(context: JudgeContext, workload: Workload, pending: Iterable[Verdict] = ()) -> list[PastDeath]:
     """Oldest first: the latest that touched a run, and the latest of the others."""
     index = context.index
     sources = Death, Process, RunEvent, Verdict, Suspicion, WorkloadTrait, QueueBehaviour, Lesson
-    known: dict[Workload, tuple[Sequence[Verdict], list[PastDeath]]] = index.derived("past deaths", sources, dict)
-    if workload not in known or known[workload][0] != pending:
-        waiting: defaultdict[str, list[Verdict]] = defaultdict(list)
-        for verdict in pending:
-            waiting[verdict.death].append(verdict)
-        known[workload] = (
-            pending,
-            [
-                _summed_up(
-                    context, death, [*index.current_verdicts_of(death.id).values(), *waiting[death.id]], suspected
-                )
-                for death, suspected in _latest_deaths(context, workload, set(waiting))
-            ],
-        )
+    known: dict[Workload, tuple[object, list[PastDeath]]] = index.derived("past deaths", sources, dict)
+    waiting: defaultdict[str, list[Verdict]] = defaultdict(list)
+    for verdict in pending:
+        waiting[verdict.death].append(verdict)
+    # All that is read of the pending verdicts, which are not evidence.
+    read = {death: (len(each), [v.run for v in each[:SAMPLED_VERDICTS]]) for death, each in waiting.items()}
+    if workload not in known or known[workload][0] != read:
+        deaths = [
+            _summed_up(context, death, [*index.current_verdicts_of(death.id).values(), *waiting[death.id]], suspected)
+            for death, suspected in _latest_deaths(context, workload, set(read))
+        ]
+        known[workload] = read, deaths
     return known[workload][1]
 
 
