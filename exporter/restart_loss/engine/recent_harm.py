@@ -11,20 +11,20 @@ from restart_loss.evidence import Death, Process, Rollout, Suspicion, Verdict, W
 from restart_loss.judge.evidence_index import EvidenceIndex
 from restart_loss.judge.policy import RECENT
 
-Labels = tuple[str, ...]
+_Labels = tuple[str, ...]
 
 
 class RecentHarm(NamedTuple):
     counted_at: float
     oldest: float  # When the oldest of these verdicts was first judged.
     lost_trees: int
-    by_outcome: dict[Labels, int]  # By outcome, certainty and cause.
-    by_loss: dict[Labels, int]  # By the name of the loss and its cause.
+    by_outcome: dict[_Labels, int]  # By outcome, certainty and cause.
+    by_loss: dict[_Labels, int]  # By the name of the loss and its cause.
     repeated_effects: int
     restarts: list[Restart]  # Includes those with a recent loss, and the recent rollouts.
     lost: list[Verdict]  # The recent ones, and all of those restarts.
     losses: list[Loss]
-    rollout_runs: dict[Labels, int]
+    rollout_runs: dict[_Labels, int]
 
 
 def recent_harm(index: EvidenceIndex, workload: Workload, now: float) -> RecentHarm:
@@ -36,9 +36,9 @@ def recent_harm(index: EvidenceIndex, workload: Workload, now: float) -> RecentH
     return harm
 
 
-def by_outcome(verdicts: list[Verdict]) -> dict[Labels, int]:
+def by_outcome(verdicts: list[Verdict]) -> dict[_Labels, int]:
     """Counts trees, by outcome, certainty and cause."""
-    roots: defaultdict[Labels, set[str]] = defaultdict(set)
+    roots: defaultdict[_Labels, set[str]] = defaultdict(set)
     for verdict in verdicts:
         roots[verdict.outcome, verdict.certainty or "", verdict.cause].add(verdict.root)
     return {labels: len(each) for labels, each in roots.items()}

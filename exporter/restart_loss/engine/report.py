@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from restart_loss.engine import correlation as correlations
 from restart_loss.engine import exposure, run_counts
 from restart_loss.engine.loss_details import Loss, describe_losses
-from restart_loss.engine.recent_harm import Labels, by_outcome, recent_harm
+from restart_loss.engine.recent_harm import by_outcome, recent_harm
 from restart_loss.engine.workload_state import OpenRun, WorkloadState
 from restart_loss.evidence import (
     Counter,
@@ -38,6 +38,7 @@ from restart_loss.judge.deliveries import is_held
 from restart_loss.judge.policy import ABANDONED_AFTER, HOUR, RECENT, Policy
 from restart_loss.judge.run_state import kind_of, state_after
 
+Labels = tuple[str, ...]
 _Counters = dict[tuple[Workload, Counter], dict[Labels, float]]
 NEVER = -inf
 AUDIT_EVERY = 10.0
