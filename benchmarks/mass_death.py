@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.request import ProxyHandler, build_opener
 
 from benchmarks import crashes
-from benchmarks.exporter import running_exporter
+from benchmarks.exporter import Exporter, running_exporter
 from benchmarks.measure import Row, cpu_seconds, memory_mib
 from restart_loss.judge import pickup_wait
 from restart_loss.pipeline.pipeline import TICK
@@ -25,6 +25,8 @@ class Figures(NamedTuple):
     longest_tick: float
     api_seconds: float
     csv_seconds: float
+    open_mib: float  # Before the death.
+    kept_mib: float  # When all is judged and stored.
     judged_mib: float
     peak_mib: float
 
@@ -35,7 +37,9 @@ def _measure_here(runs: int) -> Figures:
         runtime.clock.now = lambda: pod.now  # type: ignore[method-assign]
         engine, web = runtime.pipeline.engine, Web(runtime)
         web.start()
+        open_mib = 0.0
         for record in crashes.mass_death(pod, runs):
+            open_mib = memory_mib(peak=False)  # The last record is the death.
             runtime.feed(record)
             runtime.tick()
         died_at, began, longest_tick = pod.now, time.process_time(), 0.0
@@ -45,15 +49,25 @@ def _measure_here(runs: int) -> Figures:
             before = time.thread_time()
             spent = cpu_seconds(runtime.tick)
             longest_tick = max(longest_tick, time.thread_time() - before)
+            _pause_between_ticks(exporter)
             pod.after(TICK + spent)
         late, spent = pod.now - died_at - pickup_wait.AFTER_DEATH, time.process_time() - began
         exporter.read([])
-        judged_mib, api = memory_mib(), f"{web.api_url}/api/v1"
+        kept_mib, judged_mib, api = memory_mib(peak=False), memory_mib(), f"{web.api_url}/api/v1"
         api_seconds = max(_get(f"{api}/{path}")[0] for path in ("runs", "incidents/latest"))
         csv_seconds, lines = _get(f"{api}/runs.csv")
         if lines != runs + 1:
             raise RuntimeError("runs.csv is not whole")
-        return Figures(late, spent, longest_tick, api_seconds, csv_seconds, judged_mib, memory_mib())
+        return Figures(
+            late, spent, longest_tick, api_seconds, csv_seconds, open_mib, kept_mib, judged_mib, memory_mib()
+        )
+
+
+def _pause_between_ticks(exporter: Exporter) -> None:
+    """The clock skips that pause, but a ledger with much to write must still get its CPU time."""
+    engine, until = exporter.runtime.pipeline.engine, time.process_time() + TICK
+    while engine.is_in_a_pass and engine.has_unsaved and time.process_time() < until:
+        time.sleep(0.05)
 
 
 def _get(url: str) -> tuple[float, int]:
@@ -71,6 +85,9 @@ def rows() -> Iterator[Row]:
         f"{got.judged_mib:.0f} MiB at the peak, {got.peak_mib:.0f} after `runs.csv` ({got.csv_seconds:.0f} CPU s)"
     )
     yield Row(f"A pod dies with {RUNS:,} open runs", measured, "at most 350 MiB", got.peak_mib <= 350)
+    each, kept = (1024 * (mib - got.open_mib) / RUNS for mib in (got.peak_mib, got.kept_mib))
+    measured = f"{each:.1f} KiB at the peak, and {kept:.1f} once it is stored"
+    yield Row("The memory that each of its verdicts adds", measured, "at most 2 KiB", each <= 2)
     measured = f"{got.late_seconds:.0f} s after the wait for a pickup; {got.cpu_seconds:.0f} CPU s since the death"
     yield Row("Its last verdict", measured, "at most 60 s", got.late_seconds <= 60)
     measured = f"{got.longest_tick:.1f} and {got.api_seconds:.1f} CPU s"

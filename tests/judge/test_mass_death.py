@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from restart_loss.engine import evaluation
+from restart_loss.engine import engine, evaluation
 from tests.judge.scene import one_pod
 
 
@@ -39,3 +39,25 @@ def test_a_confirmed_loss_does_not_wait_its_turn(few_in_a_tick):
     scene = mass_death().sees(12, "b", "job8", "not_found")
     assert scene.verdicts(13)["job8"] == "lost/confirmed"
     assert scene.engine.is_in_a_pass
+
+
+@pytest.mark.parametrize(("ledger", "goes_on_after"), [("writes", 2), ("fails", 1), ("is stuck", 3)])
+def test_a_pass_waits_briefly_for_a_ledger_that_is_behind(few_in_a_tick, monkeypatch, ledger, goes_on_after):
+    few_in_a_tick()
+    monkeypatch.setattr(engine, "MOST_FACTS_AHEAD_OF_THE_LEDGER", 0)
+    scene = one_pod(settle=5)
+    for n in range(80):
+        scene.sees(1, "a", f"job{n}", "started")
+    scene.replaces(10, "a", "b")
+    while not scene.announced:
+        scene.until(scene.now + 1)
+    _, put_back = scene.engine.take_unsaved()
+    if ledger == "fails":
+        put_back()
+    scene.trait(scene.now, "serves_http")  # More to write.
+    began_at, judged = scene.now, len(scene.announced)
+    while len(scene.announced) == judged:
+        if ledger == "writes" and scene.now == began_at + 1:
+            scene.engine.take_unsaved()
+        scene.until(scene.now + 1)
+    assert scene.now - began_at == goes_on_after

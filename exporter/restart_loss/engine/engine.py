@@ -3,12 +3,13 @@
 import dataclasses
 import heapq
 from collections.abc import Callable, Iterable, Iterator
+from math import inf
 
 from restart_loss.engine import one_off, retention
 from restart_loss.engine.evaluation import EvaluationPass
 from restart_loss.engine.intake import Intake
 from restart_loss.engine.report import Report, reports_on
-from restart_loss.engine.workload_state import EVALUATE_EVERY, Entry, WorkloadState
+from restart_loss.engine.workload_state import EVALUATE_EVERY, MAX_UNSAVED_DELETIONS, Entry, WorkloadState
 from restart_loss.engine.workloads import Workloads
 from restart_loss.evidence import (
     CounterBase,
@@ -29,9 +30,12 @@ REPORT_EVERY_AFTER_A_DEATH = 5.0
 CHECK_OVERDUE_EVERY = 30.0
 SWEEP_EVERY = 120.0
 LONGEST_BETWEEN_SWEEPS = 1800.0
-KEPT_RUNS_SWEPT_PER_SECOND = 4
+KEPT_ITEMS_SWEPT_PER_SECOND = 4
 RETRY_AFTER_ERROR = 5.0
 RUNS_REPORTED_PER_SECOND = 10_000
+# A verdict takes twice the memory until it is stored, so a long pass lets the ledger catch up, unless that is stuck.
+MOST_FACTS_AHEAD_OF_THE_LEDGER = 10_000
+LONGEST_WAIT_FOR_THE_LEDGER = 3.0
 
 
 class Engine:
@@ -42,6 +46,8 @@ class Engine:
     ) -> None:
         self.policy = policy
         self.now = 0.0
+        self._writing_since = -inf  # When the ledger began its latest write.
+        self._write_failed = False
         self.reports: dict[Workload, Report] = {}
         self.only: Workload | None = None  # A sidecar holds its group's evidence, but reports only on this one.
         self.on_verdict: list[Callable[[Verdict], None]] = []  # Called when a new outcome is reached here.
@@ -121,7 +127,17 @@ class Engine:
         return self._workloads.has_unsaved_counts
 
     def take_unsaved(self) -> tuple[list[Entry], Callable[[], None]]:
-        return self._workloads.take_unsaved()
+        """Returns the entries to write to the ledger, and a function that puts them back if the write fails."""
+        entries, put_back = self._workloads.take_unsaved()
+        if not self._write_failed:
+            self._writing_since = self.now
+        self._write_failed = False
+
+        def on_failure() -> None:
+            self._writing_since, self._write_failed = -inf, True
+            put_back()
+
+        return entries, on_failure
 
     def deaths(self) -> list[Death]:
         return sorted(
@@ -169,6 +185,8 @@ class Engine:
         has_waited = is_waiting and not state.failed and self.now >= state.next_deadline
         evaluate_all = has_waited or (due and self.now >= state.evaluated_at + EVALUATE_EVERY)
         evaluate_all |= state.full_pass is not None and not state.failed
+        if state.full_pass and len(state.unsaved_facts) > MOST_FACTS_AHEAD_OF_THE_LEDGER:
+            evaluate_all &= self.now >= self._writing_since + LONGEST_WAIT_FOR_THE_LEDGER
         if evaluate_all or state.unjudged:
             state.count_changed_runs()
             evaluation = EvaluationPass(state, self.policy, self.now, self._announce)
@@ -206,8 +224,9 @@ class Engine:
         state.sweep_at = self.now + SWEEP_EVERY
         kept = retention.sweep(state, JudgeContext(state.index, self.policy, self.now), self._retention)
         # Every sweep would look at those again.
-        state.sweep_at = self.now + min(max(SWEEP_EVERY, kept / KEPT_RUNS_SWEPT_PER_SECOND), LONGEST_BETWEEN_SWEEPS)
-        state.bound_unsaved()
+        state.sweep_at = self.now + min(max(SWEEP_EVERY, kept / KEPT_ITEMS_SWEPT_PER_SECOND), LONGEST_BETWEEN_SWEEPS)
+        if max(len(state.unsaved_runs), len(state.unsaved_facts)) > MAX_UNSAVED_DELETIONS:
+            state.bound_unsaved()
         index = state.index
         if not index.processes and all(isinstance(fact, CounterBase) for fact in index.everything()):
             self._workloads.forget(state.workloads, self.now)

@@ -1,12 +1,13 @@
 """Judges one workload's runs, and records the verdicts and counter increments that changed."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cache
 from math import inf
 
 from msgspec.structs import replace
 
-from restart_loss.engine.workload_state import FullPass, Judged, WorkloadState
+from restart_loss.engine.workload_state import FullPass, WorkloadState
 from restart_loss.evidence import Counter, CounterIncrement, Death, RunEvent, Suspicion, Verdict
 from restart_loss.judge import unasked_runs, unnamed_harm
 from restart_loss.judge.context import JudgeContext
@@ -27,6 +28,14 @@ DEATHS_JUDGED_AGAIN = 4  # Of a run in a crash loop. It has long been picked up 
 WITHDRAWN = "Later evidence shows that the death did not touch it."
 
 
+@dataclass
+class _Judged:
+    """How the runs of a dead process that nobody has asked about were last judged. See `judge/unasked_runs.py`."""
+
+    inputs: object
+    holds_until: float = inf  # When the first of their waits ends.
+
+
 class EvaluationPass:
     def __init__(self, state: WorkloadState, policy: Policy, now: float, announce: Callable[[Verdict], None]) -> None:
         self._state = state
@@ -35,6 +44,8 @@ class EvaluationPass:
         self._announce = announce
         self._context = JudgeContext(state.index, policy, now)
         self._idless = IdlessRequests(self._context)
+        # For each process with an open death. Without it, its runs are only judged once more.
+        self._judged: dict[str, _Judged] = state.index.derived("judged", (), dict)
         self.urgent = False  # A verdict changed, so the metrics should not wait.
         self.error: Exception | None = None  # From judging one tree of runs. The others were still judged.
 
@@ -67,10 +78,10 @@ class EvaluationPass:
         runs = state.unjudged | {root for root, at in state.overdue_at.items() if at <= self._now}
         unchanged = self._unchanged_processes()
         skipped: set[str] = set()
-        for process in state.judged:
+        for process in self._judged:
             held = index.runs_in.get(process, ())
             (skipped if process in unchanged else runs).update(held)
-        if state.judged:
+        if self._judged:
             runs.update(index.runs_in.get("", ()), index.not_found_runs)
         runs.update([run for run in skipped if run not in runs and not unasked_runs.is_unasked(index, run)])
         runs.update([run for run in state.undecided if run not in skipped or self._waits_on_a_closed_death(run)])
@@ -82,22 +93,22 @@ class EvaluationPass:
             sorted(runs, key=index.root, reverse=True) if index.deaths_in else list(runs),
             changed_from,
             evaluated=len(skipped) // RUNS_SKIPPED_FOR_ONE_JUDGED,
-            next_deadline=min((state.judged[process].holds_until for process in unchanged), default=inf),
+            next_deadline=min((self._judged[process].holds_until for process in unchanged), default=inf),
         )
 
     def _unchanged_processes(self) -> set[str]:
-        """Renews `judged`, and returns the dead processes for which no input has changed and no wait has ended."""
-        state, unchanged = self._state, set()
-        before, state.judged = {} if state.failed else state.judged, {}
+        """Renews `_judged`, and returns the dead processes for which no input has changed and no wait has ended."""
+        before, unchanged = {} if self._state.failed else dict(self._judged), set()
+        self._judged.clear()
         for process, inputs in unasked_runs.inputs_by_process(self._context).items():
             known = before.get(process)
             if known and known.inputs == inputs and self._now < known.holds_until:
                 unchanged.add(process)
-            state.judged[process] = known if known and process in unchanged else Judged(inputs)
+            self._judged[process] = known if known and process in unchanged else _Judged(inputs)
         return unchanged
 
     def _waits_on_a_closed_death(self, run: str) -> bool:
-        """`judged` holds nothing on such a death."""
+        """`_judged` holds nothing on such a death."""
         return not all(self._is_open(verdict.death) for verdict in self._state.pending.get(run, ()))
 
     def _next_runs(self, full: FullPass) -> set[str]:
@@ -185,7 +196,7 @@ class EvaluationPass:
         finally:
             deadline, context.next_deadline = context.next_deadline, min(context.next_deadline, earlier)
         for event in self._index.runs.get(root, ()) if deadline < inf else ():
-            if (judged := self._state.judged.get(event.process)) and deadline < judged.holds_until:
+            if (judged := self._judged.get(event.process)) and deadline < judged.holds_until:
                 judged.holds_until = deadline
 
     def _judge(self, root: str) -> None:

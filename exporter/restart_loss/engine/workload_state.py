@@ -58,13 +58,6 @@ class FullPass(msgspec.Struct):
     next_deadline: float = inf
 
 
-class Judged(msgspec.Struct):
-    """How the runs of a dead process that nobody has asked about were last judged. See `judge/unasked_runs.py`."""
-
-    inputs: object
-    holds_until: float = inf  # When the first of their waits ends.
-
-
 class WorkloadState:
     def __init__(self, workload: Workload) -> None:
         self.index = EvidenceIndex()
@@ -81,7 +74,6 @@ class WorkloadState:
 
         self.unjudged: set[str] = set()
         self.undecided: set[str] = set()  # Runs whose verdict can change with time alone.
-        self.judged: dict[str, Judged] = {}  # For each process with an open death.
         self.overdue_at: dict[str, float] = {}  # For each delayed tree. A replay does not run its clock on for these.
         self.unmeasured: set[str] = set()
         self.uncounted: set[str] = set()
@@ -151,10 +143,9 @@ class WorkloadState:
         """While the ledger is down, only the list of what to delete from it could grow without end."""
         if len(self.unsaved_runs) > len(self.index.runs) + MAX_UNSAVED_DELETIONS:
             self.unsaved_runs &= self.index.runs.keys()
-        if len(self.unsaved_facts) > MAX_UNSAVED_DELETIONS:
-            deleted = {key for key in self.unsaved_facts if self.index.fact(*key) is None}
-            if len(deleted) > MAX_UNSAVED_DELETIONS:
-                self.unsaved_facts -= deleted
+        deleted = {key for key in self.unsaved_facts if self.index.fact(*key) is None}
+        if len(deleted) > MAX_UNSAVED_DELETIONS:
+            self.unsaved_facts -= deleted
 
     def unsaved_entries(self) -> Iterator[Entry]:
         for run in sorted(self.unsaved_runs):  # A database stores rows in order twice as fast.
