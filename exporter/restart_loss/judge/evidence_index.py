@@ -175,7 +175,10 @@ class EvidenceIndex:
         if events is None:
             self.runs[run] = [event]
         elif event.at > events[-1].at and kind != "alive" and kind != "not_found":
-            events.append(event)
+            if len(events) < 4:  # `append` would make room for eight.
+                events = self.runs[run] = events + [event]  # noqa: RUF005
+            else:
+                events.append(event)
         elif not _merge_into(events, event):
             return False
         self._changed_at[RunEvent] = self.changes = self.changes + 1

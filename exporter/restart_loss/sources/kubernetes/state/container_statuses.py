@@ -1,6 +1,7 @@
 """Updates a `PodState` from a pod's status: which container instances started, and which ended."""
 
 import sys
+from functools import lru_cache
 from operator import attrgetter
 
 import msgspec
@@ -14,6 +15,7 @@ from restart_loss.sources.kubernetes.state.objects import (
     ContainerStatus,
     PodObject,
     PodStatus,
+    Reference,
     Terminated,
     epoch,
 )
@@ -55,6 +57,12 @@ _INSTANCES = attrgetter("name", "container_id", "restart_count", "state", "last_
 _encode = msgspec.msgpack.Encoder().encode
 
 
+@lru_cache(maxsize=1000)
+def _shared(owner: Reference | None) -> Reference | None:
+    """One copy for all its pods."""
+    return owner
+
+
 def digest_of(found: PodObject) -> int:
     """Of all that is read from a pod and can change, but for its version and what `update_readiness` reads."""
     meta, status = found.metadata, found.status
@@ -90,7 +98,7 @@ def update_from_status(
     """An instance that is first seen now, and ended before `horizon`, is not reported as a death."""
     meta, spec, status = found.metadata, found.spec, found.status
     labels, annotations = meta.labels or {}, meta.annotations or {}
-    pod.version, pod.owner = meta.version, meta.controller
+    pod.version, pod.owner = meta.version, _shared(meta.controller)
     pod.revision = sys.intern(
         labels.get(TEMPLATE_HASH)
         or labels.get(ARGO_HASH)

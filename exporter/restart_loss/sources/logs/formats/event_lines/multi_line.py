@@ -26,7 +26,14 @@ class MultiLine:
         self._earlier = b""  # The end of the buffers before this one.
 
     def remember(self, data: bytes) -> None:
-        self._earlier = (self._earlier + data[-MAX_BYTES:])[-MAX_BYTES:]
+        """Keeps only what an object that goes on could reach back to, which is usually one line."""
+        self._earlier = earlier = self._before(data, len(data))
+        end = len(earlier) - 1
+        while end > 0 and (start := earlier.rfind(b"\n", 0, end) + 1):
+            if (text := _text_of(earlier[start:end])) != "(" and not is_indented(text):
+                self._earlier = earlier[start:]
+                return
+            end = start - 1
 
     def begin(self, text: str, data: bytes, start: int, at: float) -> bool:
         """Whether the marker's line, which is at `start`, is a part of such an object."""
