@@ -79,7 +79,6 @@ class Intake:
     def _note_traits(self, state: WorkloadState, event: RunEvent) -> None:
         about = event.about
         signature = (
-            event.process or event.workload,
             event.kind,
             event.source,
             about.session_scope,
@@ -87,8 +86,9 @@ class Intake:
             about.lesson,
             not about.idempotency_key,
         )
-        if signature not in state.traits_noted:
-            state.traits_noted.add(signature)
+        noted, owner = state.traits_noted[signature], event.process or event.workload
+        if owner not in noted:
+            noted[owner] = None
             for trait in traits_of(event):
                 self._add_fact(state, WorkloadTrait(event.workload, event.at, event.at, trait, event.process), False)
 

@@ -1,5 +1,6 @@
 """The engine's state for one workload or group: its evidence, its results, and what is left to judge or save."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple, cast
@@ -70,7 +71,8 @@ class WorkloadState:
         self.queued_runs: dict[str, RunEvent] = {}  # Taken by a worker and not begun, each with its `queued` event.
         self.findings: dict[Workload, Findings] = {}  # The audit's latest, since it is too slow for every report.
         self.run_counter = RunCounter(self.index)
-        self.traits_noted: set[tuple[object, ...]] = set()
+        # For each sort of event, the processes that have shown one.
+        self.traits_noted: defaultdict[tuple[object, ...], dict[str | Workload, None]] = defaultdict(dict)
 
         self.unjudged: set[str] = set()
         self.undecided: set[str] = set()  # Runs whose verdict can change with time alone.

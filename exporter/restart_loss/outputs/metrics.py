@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
 from itertools import accumulate, islice
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, cast, get_args
 
 from prometheus_client.core import (
     CounterMetricFamily,
@@ -280,4 +280,4 @@ def _metric(family: Family, rows: Iterable[Any]) -> Metric:
     metric = _TYPES[family.type](family.name, family.help, labels=labels)
     for row in rows:
         metric.add_metric(*row)
-    return metric
+    return cast("Metric", metric)

@@ -28,6 +28,7 @@ from restart_loss.sources.kubernetes.state.objects import (
     decode_owner,
     decode_pod,
     epoch,
+    shared,
 )
 from restart_loss.sources.kubernetes.state.own_metadata import WORKLOAD_KINDS, OwnMetadata, metadata_of
 from restart_loss.sources.kubernetes.state.owners import KINDS, RESOURCES, Owners
@@ -214,7 +215,7 @@ class KubernetesReader(Reader):
 
     def _admit(self, workload: Workload, versions: list[tuple[WatchEvent, PodObject]]) -> list[Evidence]:
         event, meta = versions[0][0], versions[0][1].metadata
-        pod = PodState(workload, meta.name, meta.uid, epoch(meta.creation_timestamp) or 0)
+        pod = PodState(shared(workload), meta.name, meta.uid, epoch(meta.creation_timestamp) or 0)
         self._restored.restore(pod)
         emitted: list[Evidence] = []
         for event, found in versions:

@@ -196,7 +196,7 @@ def _is_followed(state: ProcessState) -> bool:
 def _is_relied_on(stream: _Stream) -> bool:
     sources = {sink.channel: sink.sources for sink in stream.process_state.sinks} if stream.process_state else {}
     sent = sources.get(OTLP_LOG)
-    return bool(sent - sources.get(LOG, set())) if sent else stream.position.relied_on
+    return not set(sent).issubset(sources.get(LOG, ())) if sent else stream.position.relied_on
 
 
 def _saved_state(process: str, stream: _Stream, now: float) -> SavedState:

@@ -1,7 +1,6 @@
 """Updates a `PodState` from a pod's status: which container instances started, and which ended."""
 
 import sys
-from functools import lru_cache
 from operator import attrgetter
 
 import msgspec
@@ -15,9 +14,9 @@ from restart_loss.sources.kubernetes.state.objects import (
     ContainerStatus,
     PodObject,
     PodStatus,
-    Reference,
     Terminated,
     epoch,
+    shared,
 )
 from restart_loss.sources.kubernetes.state.own_metadata import PREFIX, ours
 from restart_loss.sources.kubernetes.state.owners import OPENSHIFT_VERSION
@@ -57,12 +56,6 @@ _INSTANCES = attrgetter("name", "container_id", "restart_count", "state", "last_
 _encode = msgspec.msgpack.Encoder().encode
 
 
-@lru_cache(maxsize=1000)
-def _shared(owner: Reference | None) -> Reference | None:
-    """One copy for all its pods."""
-    return owner
-
-
 def digest_of(found: PodObject) -> int:
     """Of all that is read from a pod and can change, but for its version and what `update_readiness` reads."""
     meta, status = found.metadata, found.status
@@ -98,7 +91,7 @@ def update_from_status(
     """An instance that is first seen now, and ended before `horizon`, is not reported as a death."""
     meta, spec, status = found.metadata, found.spec, found.status
     labels, annotations = meta.labels or {}, meta.annotations or {}
-    pod.version, pod.owner = meta.version, _shared(meta.controller)
+    pod.version, pod.owner = meta.version, shared(meta.controller)
     pod.revision = sys.intern(
         labels.get(TEMPLATE_HASH)
         or labels.get(ARGO_HASH)
@@ -106,8 +99,7 @@ def update_from_status(
         or annotations.get(OPENSHIFT_VERSION, "")
     )
     pod.template_generation = labels.get("pod-template-generation", "")
-    if annotations or pod.own_annotations:
-        pod.own_annotations = ours(annotations)
+    pod.own_annotations = ours(annotations)
     pod.node, pod.phase = sys.intern(spec.node_name), sys.intern(status.phase)
     pod.restart_policy, pod.grace = sys.intern(spec.restart_policy), spec.termination_grace_period_seconds
     # On the host's network an address is shared with every other such pod.
@@ -135,7 +127,7 @@ def update_from_status(
             for instance in pod.instances:
                 if instance.container == container.name:
                     instance.sidecar = container in sidecars
-                    instance.stop = instance.stop or stop_settings(container, pod.grace)
+                    instance.stop = instance.stop or shared(stop_settings(container, pod.grace))
             if len(pod.instances) > known:
                 _sort_and_prune(pod, container.name, main)
     if pod.terminal:

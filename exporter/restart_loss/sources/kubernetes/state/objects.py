@@ -1,12 +1,15 @@
 """Structs for the fields of Kubernetes objects that are used. Skipping the other fields keeps decoding fast."""
 
+from collections.abc import Hashable
 from datetime import datetime
-from typing import Annotated
+from functools import lru_cache
+from typing import Annotated, TypeVar, cast
 
 import msgspec
 from msgspec import field
 
 Time = Annotated[datetime, msgspec.Meta(tz=True)] | None
+_Value = TypeVar("_Value", bound=Hashable)
 Name = Annotated[str, msgspec.Meta(min_length=1)]
 
 TEMPLATE_HASH, ARGO_HASH, REVISION_HASH = "pod-template-hash", "rollouts-pod-template-hash", "controller-revision-hash"
@@ -16,6 +19,14 @@ def epoch(time: datetime | None) -> float | None:
     """None also for 1970 and before, which is how runtimes write "never"."""
     seconds = time.timestamp() if time else 0
     return seconds if seconds > 0 else None
+
+
+def shared(value: _Value) -> _Value:
+    """One copy of an immutable value for all the pods that have it."""
+    return cast("_Value", _first_copy(value))
+
+
+_first_copy = lru_cache(maxsize=2000)(lambda value: value)
 
 
 class ApiFields(msgspec.Struct, frozen=True, rename="camel", gc=False):

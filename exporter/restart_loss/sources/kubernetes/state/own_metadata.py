@@ -8,6 +8,7 @@ from restart_loss.evidence import Workload
 from restart_loss.sources.kubernetes.state.objects import ApiFields, Name
 
 PREFIX = "restart-loss/"
+_NONE: dict[str, str] = {}  # Shared by thousands of pods. Annotations are replaced, never changed.
 INTERMEDIATE_KINDS = ("ReplicaSet", "ReplicationController", "Job")  # Workloads only if nothing controls them.
 WORKLOAD_KINDS = {
     "deployments": ("apps/v1", "Deployment"),
@@ -59,7 +60,7 @@ def metadata_of(found: msgspec.Raw) -> ObjectMetadata:
 
 
 def ours(annotations: Mapping[str, str] | None) -> dict[str, str]:
-    return {name: text for name, text in (annotations or {}).items() if name.startswith(PREFIX)}
+    return {name: text for name, text in (annotations or {}).items() if name.startswith(PREFIX)} or _NONE
 
 
 class OwnMetadata:

@@ -1,11 +1,11 @@
 """The LangGraph server's log of its runs, on the console or in JSON."""
 
 import re
+from functools import cached_property
 
 from restart_loss.evidence import RunEventKind
 from restart_loss.sources.bounded_dict import BoundedDict
 from restart_loss.sources.logs.formats.base import Format
-from restart_loss.sources.logs.parsing.evidence_sink import EvidenceSink
 from restart_loss.sources.logs.parsing.text import Fields, find_phrase, whole_number
 
 _MESSAGES = re.compile(
@@ -25,9 +25,9 @@ class LangGraphFormat(Format):
     name = "LangGraph server"
     triggers = (b"langgraph_",)
 
-    def __init__(self, sink: EvidenceSink) -> None:
-        super().__init__(sink)
-        self._retried: BoundedDict[str, None] = BoundedDict(10_000)
+    @cached_property
+    def _retried(self) -> BoundedDict[str, None]:
+        return BoundedDict(10_000)
 
     def read(self, message: str, fields: Fields, at: float) -> None:
         found = find_phrase(_MESSAGES, message)

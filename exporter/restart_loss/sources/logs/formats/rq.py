@@ -1,11 +1,11 @@
 """Reads jobs from the logs of RQ's workers."""
 
 import re
+from functools import cached_property
 
 from restart_loss.evidence import QueueBehaviour
 from restart_loss.sources.bounded_dict import BoundedDict
 from restart_loss.sources.logs.formats.base import Format
-from restart_loss.sources.logs.parsing.evidence_sink import EvidenceSink
 from restart_loss.sources.logs.parsing.text import Fields, find_phrase
 
 _ID = r"[\w:.-]{1,256}"
@@ -33,10 +33,14 @@ class Rq(Format):
     triggers = (b"Worker ", b"rq:worker:", b"rq.worker", b"*** Listening on ", b"Job OK (")
     needles = (b"JobRegistry", b"exception raised", b")\n", b")\r", b')"')
 
-    def __init__(self, sink: EvidenceSink) -> None:
-        super().__init__(sink)
-        self._queues: set[str] = set()
-        self._busy: BoundedDict[str, str] = BoundedDict(1000)  # By worker.
+    # Made when first used, since most streams are not of RQ.
+    @cached_property
+    def _queues(self) -> set[str]:
+        return set()
+
+    @cached_property
+    def _busy(self) -> BoundedDict[str, str]:
+        return BoundedDict(1000)  # By worker.
 
     def read(self, message: str, fields: Fields, at: float) -> None:
         if found := find_phrase(_LISTENING, message):

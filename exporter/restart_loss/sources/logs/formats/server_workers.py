@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from restart_loss.evidence import Cause, SavedState
@@ -58,13 +59,23 @@ class Workers(Format):
 
     def __init__(self, sink: EvidenceSink) -> None:
         super().__init__(sink)
-        self._live: BoundedDict[int, None] = BoundedDict(_MAX_WORKERS)
-        self._gone: BoundedDict[int, None] = BoundedDict(_MAX_WORKERS)
-        self._hung: BoundedDict[int, None] = BoundedDict(_MAX_WORKERS)
         self._ends: BoundedDict[int, _End] = BoundedDict(_MAX_WORKERS)
         self._stopping = False
         self._reloaded_at = float("-inf")
         self._server: tuple[float, str] | None = None  # Until it is clear whether it logs requests.
+
+    # Made when first used, since most streams are not of such a server.
+    @cached_property
+    def _live(self) -> BoundedDict[int, None]:
+        return BoundedDict(_MAX_WORKERS)
+
+    @cached_property
+    def _gone(self) -> BoundedDict[int, None]:
+        return BoundedDict(_MAX_WORKERS)
+
+    @cached_property
+    def _hung(self) -> BoundedDict[int, None]:
+        return BoundedDict(_MAX_WORKERS)
 
     def read(self, message: str, fields: Fields, at: float) -> None:
         found = find_phrase(_MESSAGES, message)

@@ -51,7 +51,7 @@ class Stream:
     @property
     def has_known_job_lines(self) -> bool:
         sink = self.scanner.sink
-        known = not sink.sources.isdisjoint(("events", "worker", "session"))
+        known = not {"events", "worker", "session"}.isdisjoint(sink.sources)
         return known or sink.process_state.names_runs
 
     def begin_buffer(self) -> None:

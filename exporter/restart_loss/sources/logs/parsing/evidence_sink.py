@@ -87,7 +87,7 @@ class ProcessState:
     serves: bool = False  # It is known to be an application server.
     missed_sweeps: int = 0
     unverified_since: float | None = None  # Its runs come over OTLP, with nothing to show that no line is lost.
-    traits: set[TraitKind] = field(default_factory=set)
+    traits: tuple[TraitKind, ...] = ()
     not_found_bursts: dict[str, float] = field(default_factory=dict)  # When each masked path had its first.
     sinks: list["EvidenceSink"] = field(default_factory=list)
 
@@ -103,7 +103,7 @@ class EvidenceSink:
         self.first_request = float("inf")
         self.last_request = float("-inf")
         self.logs_requests = False
-        self.sources: set[Source] = set()  # Of the events that showed more than an answer for an id.
+        self.sources: tuple[Source, ...] = ()  # Of the events that showed more than an answer for an id.
         self.held: list[RunEvent] = []
         process_state.sinks.append(self)
 
@@ -133,7 +133,8 @@ class EvidenceSink:
                 first, *later = sorted({at, *times})
                 times[:] = first, later[-2] if len(later) > 1 else first, later[-1]
         else:
-            self.sources.add(source)
+            if source not in self.sources:
+                self.sources += (source,)
             if kind == "started" and not any(map(str.isdigit, run)):
                 shared.word_ids.put((self.workload.namespace, run), None)
             shared.out.append(
@@ -156,7 +157,7 @@ class EvidenceSink:
 
     def add_trait(self, at: float, kind: TraitKind, detail: str = "") -> None:
         if kind not in self.process_state.traits:
-            self.process_state.traits.add(kind)
+            self.process_state.traits += (kind,)
             self.shared.out.append(WorkloadTrait(self.workload, at, at, kind, self.process, detail))
 
     def has_feature(self, feature: ServerFeature) -> bool:
