@@ -75,9 +75,11 @@ class _Scene:
             "contexts": [{"name": "fake", "context": {"cluster": "fake", "namespace": load.NAMESPACE}}],
         }
         (folder / "kubeconfig").write_text(json.dumps(kubeconfig))
-        flags = ["--ledger", folder / "ledger.db", "--metrics-address", metrics, "--api-address", api]
-        env = os.environ | env | {"KUBECONFIG": str(folder / "kubeconfig")}
-        program = self.host.start(command, [sys.executable, "-m", "restart_loss", command, *flags], env=env)
+        env |= {"LEDGER": str(folder / "ledger.db"), "METRICS_ADDRESS": metrics, "API_ADDRESS": api}
+        env = {f"RESTART_LOSS_{name}": value for name, value in env.items()} | {
+            "KUBECONFIG": str(folder / "kubeconfig")
+        }
+        program = self.host.start(command, [sys.executable, "-m", "restart_loss", command], env=os.environ | env)
         return Exporter(f"http://{metrics}", f"http://{api}", program).wait_ready()
 
     def say(self, exporter: Any, texts: Iterable[list[str]]) -> None:
@@ -119,7 +121,7 @@ def standalone_mib() -> float:
 
 def sidecar_mib() -> float:
     with _scene(1, 1) as scene:
-        sidecar = scene.start("sidecar", RESTART_LOSS_SIDECAR__POD=next(iter(scene.cluster.objects["pods"])))
+        sidecar = scene.start("sidecar", SIDECAR__POD=next(iter(scene.cluster.objects["pods"])))
         for lines in filling_lines():
             scene.say(sidecar, [lines])
         wait_for(lambda: sidecar.value("restart_loss_dropped_total", reason="runs"), "a full sidecar", every=1)

@@ -23,7 +23,7 @@ from restart_loss.ledger.backend import Backend, Execute
 from restart_loss.ledger.sqlite_files import SqliteFiles
 
 LONGEST_KEY = 300
-ROWS_AT_ONCE = 1000
+ROWS_AT_ONCE = 256
 # Many rows go in one statement, since each statement waits for the interpreter's lock again, or for the network.
 # A few sizes are enough, and they stay prepared.
 ROWS_IN_A_STATEMENT = (128, 16, 4, 1)
