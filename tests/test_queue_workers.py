@@ -84,7 +84,10 @@ def test_where_a_waiting_task_looks_like_a_running_one_the_verdict_says_so(name)
     """Task 1 or 2 never began, but the lines are those of a worker whose long tasks were killed."""
     runs = replay(load(FOLDER / f"{name}.jsonl.gz"))["runs"]
     assert runs
-    assert all("presumed" in run["reason"] and "a countdown or a rate limit" in run["reason"] for run in runs)
+    assert all(
+        "does not show that it began" in run["reason"] and "a countdown or a rate limit" in run["reason"]
+        for run in runs
+    )
 
 
 def test_rate_limited_tasks_that_were_overtaken_are_only_suspected():
@@ -94,7 +97,7 @@ def test_rate_limited_tasks_that_were_overtaken_are_only_suspected():
 
 def test_a_task_that_died_with_its_child_is_not_called_presumed():
     (run,) = replay(load(FOLDER / "celery-child-killed.jsonl.gz"))["runs"]
-    assert "presumed" not in run["reason"]
+    assert "does not show that it began" not in run["reason"]
 
 
 def test_rq_says_that_it_assumed_no_retry():

@@ -125,7 +125,7 @@ def test_the_empty_state_behind_a_token_and_what_follows(visit):
         page = visit(api.url, http_credentials={"username": "me", "password": "s3cret"})
         expect(page.locator("h1")).to_have_text("No restart is known to have harmed a run")
         expect(page.get_by_role("table", name="Blind")).to_contain_text(
-            "shop/billingStatefulSetNo line has named a run"
+            "shop/billingStatefulSetNo job's id has been seen"
         )
         expect(page.get_by_role("table", name="in sight")).to_contain_text("shop/agent")
 

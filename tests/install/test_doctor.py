@@ -78,7 +78,7 @@ def test_a_store_is_read_and_bound(tmp_path):
 
     read, *_, bound = findings(api)
     assert (read.status, bound.status) == ("ok", "ok")
-    assert read.text.endswith("with 1 recent runs")
+    assert read.text.endswith("with 1 recent run")
     assert str(api) in bound.text
     assert findings(api, worker)[-1].text.endswith("set `workload` and `namespace`")
     assert [finding.status for finding in findings(api, table="job")] == ["fault"]
@@ -89,7 +89,7 @@ def test_a_store_is_read_and_bound(tmp_path):
     [
         ("incidents/four-outcomes", "ok", "starts, ends and checkpoints of runs"),
         ("incidents/fastapi-uvicorn", "ok", "run ids in requests"),
-        ("deaths/crash", "warning", "No line has named a run"),
+        ("deaths/crash", "warning", "No job's id has been seen"),
     ],
 )
 def test_it_says_what_a_workload_yields(recording, status, words):

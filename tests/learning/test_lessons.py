@@ -162,7 +162,7 @@ def log_of(*lines, times=1):
         (["POST /generate 200 1ms", *["POST /status 200 1ms"] * 3], 2, "json_rpc", "middleware"),
         (["LOG:  database system is ready to accept connections"], 1, "no_work", "Nothing needs doing"),
         (["GET /articles/ID 200 1ms"], 200, "no_work", "nothing like a job"),
-        (["GET /articles/ID 200 1ms", "POST /convert 202 1ms"], 200, "no_evidence", "No line has named a run"),
+        (["GET /articles/ID 200 1ms", "POST /convert 202 1ms"], 200, "no_evidence", "No job's id has been seen"),
     ],
 )
 def test_the_advice_fits_what_the_log_holds(lines, times, reason, advice):

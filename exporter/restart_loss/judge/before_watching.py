@@ -11,8 +11,8 @@ from restart_loss.judge.policy import SLACK
 from restart_loss.judge.run_state import RunState, is_work, state_after
 
 REASON = (
-    "It was stranded before watching began: its store shows it open, but it last made progress before any of the "
-    "workload's processes started."
+    "It was stranded before watching began. Its store shows it as open, but its last progress is older than all "
+    "of the workload's processes."
 )
 WAITING = "Its store shows it open from before the workload's processes started. One of them may yet pick it up."
 UNSEEN_POD = "unseen://"  # Before the pod's name, in place of a process that was never seen.

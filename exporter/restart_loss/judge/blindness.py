@@ -20,36 +20,36 @@ NOT_JUDGED = Blindness(
 
 _IN_BODIES = "Add the SDK's middleware, print event lines, or add its task store to `stores`."
 _RECREATES = Blindness(
-    "silent_recreation", "It makes a missing session anew without a word: leave out --auto_create_session."
+    "silent_recreation", "It silently recreates missing sessions, which hides their loss. Remove --auto_create_session."
 )
 _FASTMCP = Blindness(
     "json_rpc",
     "It is a FastMCP server that does not log its sessions. Turn on INFO logging for the `mcp` package, with "
     "logging.basicConfig(level=logging.INFO).",
 )
-_IDS_IN_BODIES = Blindness("json_rpc", f"Its ids and errors are in request bodies only. {_IN_BODIES}")
+_IDS_IN_BODIES = Blindness("json_rpc", f"Its run ids and errors are in HTTP bodies, which are not logged. {_IN_BODIES}")
 _UNREAD_ROUTE = Blindness(
     "unread_route",
-    "After a death it answered a burst of 404s on a path where no run id is read. Name that route in the "
+    "After a restart it answered many 404s on a route that is not known. Name that route in the "
     "restart-loss/routes annotation, or add the SDK's middleware if the id is not in the URL.",
 )
 _NO_END = Blindness(
-    "no_end", "A pattern matches its runs' starts, but none has matched an end: check the `finished` pattern."
+    "no_end", "A pattern matches the starts of its runs, but none has matched an end. Check the `finished` pattern."
 )
 _LOGS_UNREAD = Blindness("logs_unread", "Its logs are not read: grant `get` on pods/log, or raise logs.max_streams.")
 _NO_ACCESS_LOG = Blindness(
     "no_access_log",
-    "It logs no request for a run. Under gunicorn set GUNICORN_CMD_ARGS=--access-logfile=-; "
+    "Its access log seems to be off. Under gunicorn set GUNICORN_CMD_ARGS=--access-logfile=-; "
     "under uvicorn leave out --no-access-log.",
 )
 _NO_REQUEST_LINES = Blindness(
     "no_evidence",
-    "It serves HTTP and logs no requests. If it runs jobs, turn on its access log, or log each job's id when it "
-    "starts and when it ends.",
+    "It serves HTTP, and has logged no request yet. If it has had some, turn on its access log, or log each job's id "
+    "when the job starts and when it ends.",
 )
 _STILL_LEARNING = Blindness(
     "no_evidence",
-    "Some of its lines look like runs, but too few to be sure, so harm is only suspected. Wait for more jobs, or pin "
+    "Its log is still being learned, so a loss gives only a warning. Wait for more jobs, or pin "
     "what was learned with the annotation that `restart-loss doctor` prints.",
 )
 _LEARNING_OFF = Blindness(
@@ -57,7 +57,7 @@ _LEARNING_OFF = Blindness(
     "Learning is switched off for it, wholly or in part. Switch it on, or name its routes or job lines in the "
     "restart-loss/routes or restart-loss/patterns annotation.",
 )
-_NO_IDS = Blindness("no_evidence", "It logs that jobs start and end, but not which. Add the job's id to both lines.")
+_NO_IDS = Blindness("no_evidence", "Its lines for a job's start and end have no id. Add the job's id to both.")
 _STARTS_WITHOUT_ENDS = Blindness(
     "no_evidence", "It logs when a job starts, but not always when it ends. Log every end, with the job's id."
 )
@@ -68,8 +68,8 @@ _ONLY_REQUESTS = Blindness(
 )
 _NO_EVIDENCE = Blindness(
     "no_evidence",
-    "No line has named a run yet. If it runs jobs, log each one's id when it starts and when it ends, or add its "
-    "database or Redis to `stores`.",
+    "No job's id has been seen in its log yet. If it runs jobs, log each one's id when it starts and when it ends, "
+    "or add its database or Redis to `stores`.",
 )
 
 

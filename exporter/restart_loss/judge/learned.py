@@ -13,8 +13,8 @@ from restart_loss.judge.run_state import is_work
 WAIT_FOR_SURVIVORS = 20.0  # One id that survived shows that the others were deleted, not lost.
 ENOUGH_FOR_A_RETRY = 3
 
-REFUSED_BY_A_GUESS = "It was refused after the death, on a route that may be for jobs, but that is not certain."
-ODD_STATUS = "It got an error after the death that may mean that it is unknown, but that is not certain."
+REFUSED_BY_A_GUESS = "It was not found after the death, but it is not yet certain that this route serves jobs."
+ODD_STATUS = "After the death its caller got an error other than 404. That may mean that the run is gone."
 OPEN_BY_A_GUESS = "Its log lines look like a job that was started and did not end, but that is not certain."
 OPEN_TOO_LONG = "It was still open, though later jobs had ended. It was a long job, or its end was not logged."
 ONLY_QUEUED = "It was queued and never started. It is lost if that queue was in memory."

@@ -36,47 +36,57 @@ CLOSED_AND_MISSED = Decision(
 RESULT_LOST = Decision(
     "lost", "It finished, but nobody had collected its result, and it was then not found.", "confirmed"
 )
-SILENT = Decision("lost", "It was open with no durable checkpoint, and showed no life after the death.", "inferred")
-PRESUMED_START = "Its start is presumed: a job that was waiting for a countdown or a rate limit would look the same."
+SILENT = Decision(
+    "lost",
+    "It was unfinished when its process died. It had no saved checkpoint, and nothing has picked it up.",
+    "inferred",
+)
+PRESUMED_START = "The log does not show that it began. It may only have been waiting for a countdown or a rate limit."
 CUT_SHORT = Decision(
     "lost", "Its process ended it unfinished while shutting down, and nothing picked it up.", "inferred"
 )
-IDLESS = Decision("lost", "It was open, and not-founds that carry no id began with the death.", "inferred")
+IDLESS = Decision(
+    "lost",
+    "It was unfinished when its process died. Callers then got `not found`, but the log does not say for which ids.",
+    "inferred",
+)
 UNLOGGED_RUN = Decision(
     "lost", "The dead process accepted a job without logging its id, and this id was not found just after.", "inferred"
 )
 UNOWNED = Decision(
-    "lost", "Nothing names its process, but it was not found after the death, nor alive since.", "inferred"
+    "lost",
+    "It is not known which process held it. After the death it was not found, and it has not been seen since.",
+    "inferred",
 )
-GIVEN_UP = Decision("lost", "Its framework gave it up unfinished, in the shutdown or after the death.", "confirmed")
+GIVEN_UP = Decision("lost", "It was interrupted, and its framework will not run it again.", "confirmed")
 NOT_HELD = Decision(
-    "lost", "It was running, its broker no longer holds it, and it showed no life after the death.", "inferred"
+    "lost", "It was running when its worker died. Its broker has no copy, and nothing has picked it up.", "inferred"
 )
 OVERDUE = Decision("stranded", "Its broker should have delivered it again by now, and no worker has taken it.")
 SET_ASIDE = Decision("stranded", "Its broker has given up delivering it, and keeps it among the failed jobs.")
 STRANDED = Decision("stranded", "It has a durable checkpoint, and nothing has picked it up.")
 RESUMED = Decision("resumed", "Another process went on with it.")
-SURVIVED = Decision("survived", "Another process answers for it, but nothing shows that work on it goes on.")
+SURVIVED = Decision("survived", "Another process still knows its id, but nothing shows that the work continues.")
 RESTARTED = Decision("redone", "It began again from the start.")
 REPEATED = Decision("redone", "It went on, and repeated a side effect.")
 PENDING = Decision("pending", "It is too early to say: another process may yet pick it up, or a caller ask for it.")
 AWAITS_CALLER = Decision("pending", "It finished just before the death, and nobody has collected its result yet.")
 
-MAY_HAVE_EXPIRED = _suspected("It was not found after the death, but may have been collected or have expired anyway.")
-HIDDEN_BY_A_GAP = _suspected(
-    "It showed no end and no life after the death, but lines that could show either are missing."
+MAY_HAVE_EXPIRED = _suspected(
+    "It was not found after the death. It may simply have expired, or its result may already have been fetched."
 )
+HIDDEN_BY_A_GAP = _suspected("Log lines are missing, so it is not known whether it finished or was picked up.")
 FAILED_IN_SHUTDOWN = _suspected("It ended unfinished while its process was shutting down, and nothing picked it up.")
 MAY_NOT_HAVE_BEGUN = _suspected(
-    "It showed no life after the death, but its worker's log does not show whether it had begun or was still waiting."
+    "Nothing has picked it up. Its worker's log does not show whether it had begun or was still waiting."
 )
 MAY_BE_IN_ANOTHER_WORKER = _suspected("A worker died with one of the running jobs, and the log does not show which.")
 MAY_BE_MISROUTED = "It was not found just after the death, but a living process that was not asked may have it."
 STILL_POLLED = SURVIVED._replace(
-    suspicion="It is still polled long after runs here usually end, so its work may be dead."
+    suspicion="Its caller is still polling long after such runs usually end, so it may be stuck."
 )
 LATE_PICKUP = PENDING._replace(
-    suspicion="Nothing has picked it up yet, but this workload has shown later pickups before."
+    suspicion="Nothing has picked it up yet, but this workload has taken longer than this before."
 )
 
 

@@ -16,8 +16,8 @@ HELD = "Its broker still holds it, and will deliver it again."
 PUT_BACK = "Its worker put it back while shutting down, and it will begin again."
 NOT_BEGUN = "It had not begun, and its broker will deliver it again."
 PRESUMED_NOT_BEGUN = (
-    "It is presumed not to have begun, so its broker will deliver it again. "
-    "If a job before it was waiting for a countdown or a rate limit, it may have been running."
+    "It had probably not begun, so its broker will deliver it again. "
+    "It may have been running if an earlier job was waiting for a countdown or a rate limit."
 )
 
 

@@ -12,7 +12,7 @@ FEWEST_REFUSALS = 3
 WAIT_FOR_LAST_LINES = 10.0
 ONE_ROUND_OF_POLLS = 0.5
 
-REFUSALS = "Refusals began with the death on a path that callers poll. Its ids are not logged, so the count is a floor."
+REFUSALS = "After the death, callers got errors on a path that they poll. No ids are logged, so there may be more."
 MORE_STARTS = "Its log shows more starts than ends. The lines hold no id, so the runs cannot be named."
 
 

@@ -62,7 +62,8 @@ def check_store(name: str, settings: StoreSettings, watched: Collection[Workload
     """`watched` is None when the cluster could not be seen."""
     try:
         result = inspect_store(settings)
-        yield CheckResult("ok", "store", name, f"read as {result['preset']}, with {len(result['runs'])} recent runs")
+        runs = "1 recent run" if len(result["runs"]) == 1 else f"{len(result['runs'])} recent runs"
+        yield CheckResult("ok", "store", name, f"read as {result['preset']}, with {runs}")
         yield from (CheckResult("warning", "store", name, advice) for advice in result["advice"])
         if watched is not None:
             yield CheckResult("ok", "store", name, f"it belongs to {bound_workload(settings, watched)}")

@@ -54,7 +54,7 @@ class Celery(Layout):
     shows_running = False
     advice = (
         "Celery takes a task out of Redis as it begins, unless task_acks_late is set. "
-        "Run the workers with `-l INFO`, so that running tasks are seen too."
+        "A running task is therefore seen only if its worker runs with `-l INFO`."
     )
 
     def __init__(self, queues: tuple[str, ...]) -> None:
