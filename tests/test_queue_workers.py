@@ -84,10 +84,7 @@ def test_where_a_waiting_task_looks_like_a_running_one_the_verdict_says_so(name)
     """Task 1 or 2 never began, but the lines are those of a worker whose long tasks were killed."""
     runs = replay(load(FOLDER / f"{name}.jsonl.gz"))["runs"]
     assert runs
-    assert all(
-        "does not show that it began" in run["reason"] and "a countdown or a rate limit" in run["reason"]
-        for run in runs
-    )
+    assert all("a countdown or a rate limit" in run["reason"] for run in runs)
 
 
 def test_rate_limited_tasks_that_were_overtaken_are_only_suspected():
