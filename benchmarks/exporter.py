@@ -32,7 +32,8 @@ class Exporter:
         while runtime.pipeline.engine.is_in_a_pass:
             runtime.tick()
         with runtime.lock:
-            runtime.pipeline.engine.report(everything=True)
+            if any(state.changed_since_report for state in runtime.pipeline.engine.workload_states()):
+                runtime.pipeline.engine.report(everything=True)
         judged_through = runtime.pipeline.engine.now
         while self.ledger_sync.saved_through < judged_through:
             self.ledger_sync.save_now()

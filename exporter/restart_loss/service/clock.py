@@ -31,5 +31,7 @@ class Clock:
 
     def corrected(self, stamp: float) -> float:
         """Takes a time that was read from the system clock, and gives the present for one that a step has spoilt."""
+        if not self.step and abs(stamp - self._latest) <= SKEW:  # Nearly always, and it saves reading three clocks.
+            return stamp
         now, step = self.now(), self.step
         return now if stamp > now + SKEW or (step and abs(stamp - now - step) < abs(stamp - now)) else stamp

@@ -79,11 +79,12 @@ class DisruptionReader(Reader):
         self._reviewed_at = 0.0
 
     def read(self, record: Record) -> Iterable[Evidence]:
-        if isinstance(record, Listed) and record.of in _TRAITS:
+        if isinstance(record, WatchEvent):
+            if record.resource in _TRAITS:
+                with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                    self._read_object(record, _decode(record.object))
+        elif isinstance(record, Listed) and record.of in _TRAITS:
             self._read_list(record)
-        elif isinstance(record, WatchEvent) and record.resource in _TRAITS:
-            with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                self._read_object(record, _decode(record.object))
         return ()
 
     def tick(self, now: float) -> Iterable[Evidence]:
