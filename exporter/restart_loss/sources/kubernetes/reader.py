@@ -16,7 +16,8 @@ from restart_loss.sources.kubernetes.death_timing import LATE_EVIDENCE, LONGEST_
 from restart_loss.sources.kubernetes.pod_tracker import PodTracker
 from restart_loss.sources.kubernetes.state.container_statuses import (
     annotate,
-    digest_of,
+    digest_of_instances,
+    digest_of_parts,
     update_from_status,
     update_readiness,
 )
@@ -24,9 +25,11 @@ from restart_loss.sources.kubernetes.state.events import Events
 from restart_loss.sources.kubernetes.state.objects import (
     Metadata,
     PodObject,
+    PodParts,
     decode_event,
     decode_owner,
     decode_pod,
+    decode_status,
     epoch,
     shared,
 )
@@ -48,6 +51,8 @@ SWEEP_INTERVAL = 60.0
 PEER_REPORT_WAIT = 10.0  # Another exporter may see a new pod before we do.
 SILENT_GAP = 60.0  # How long a watch that ends in a relist, with no outage, may have been missing events.
 
+_PodVersion = tuple[WatchEvent, PodParts, PodObject]
+
 
 class KubernetesReader(Reader):
     reads = (WatchEvent, Listed, SourceState)
@@ -65,7 +70,7 @@ class KubernetesReader(Reader):
         self._causes = Causes(context, Deletions(context, self._replica_sets))
         self._pod_tracker = PodTracker(pod_index, DeathTiming(self._causes, self._coverage))
         self._revisions = Revisions(self._owners)
-        self._awaiting_owner: dict[str, list[tuple[WatchEvent, PodObject]]] = {}  # Pods whose owner is not yet seen.
+        self._awaiting_owner: dict[str, list[_PodVersion]] = {}  # Pods whose owner is not yet seen.
         self._own_metadata = OwnMetadata()
         self._metadata_reports = MetadataReports(self._own_metadata, self._owners)
         self._ignored: dict[str, PodObject] = {}  # By uid: pods to read again when `restart-loss/ignore` is lifted.
@@ -168,7 +173,7 @@ class KubernetesReader(Reader):
         emitted: list[Evidence] = []
         annotations = self._own_metadata.annotations(workload)
         for pod in [p for p in self._pod_tracker.pods.values() if p.workload == workload and p.gone_at is None]:
-            pod.digest = 0
+            pod.spec_digest = 0
             annotate(pod, annotations, now)
             if found := self._ignored.get(pod.uid):
                 update_from_status(pod, found, annotations, now, False, now)
@@ -188,15 +193,16 @@ class KubernetesReader(Reader):
         emitted = self._revisions.changed(owner, before, now, self._restored.horizon(owner.workload))
         return emitted + self._admit_awaiting(now) if self._awaiting_owner and not known else emitted
 
-    def _read_pod(self, event: WatchEvent, found: PodObject) -> list[Evidence]:
-        meta = found.metadata
+    def _read_pod(self, event: WatchEvent, parts: PodParts) -> list[Evidence]:
+        meta = parts.metadata
         if pod := self._pod_tracker.pods.get(meta.uid):
-            return self._update(pod, event, found)
+            return self._read_change(pod, event, parts)
+        version = event, parts, parts.decoded()
         workload = self._restored.workload(meta.uid) or workload_of(meta, self._owners)
         if workload is None or meta.uid in self._awaiting_owner:
-            self._awaiting_owner.setdefault(meta.uid, []).append((event, found))
+            self._awaiting_owner.setdefault(meta.uid, []).append(version)
             return []
-        return self._admit(workload, [(event, found)])
+        return self._admit(workload, [version])
 
     def _admit_awaiting(self, now: float) -> list[Evidence]:
         emitted: list[Evidence] = []
@@ -213,24 +219,32 @@ class KubernetesReader(Reader):
             return False
         return waited < (LONGEST_WAIT if self._coverage.behind(resource, pod.namespace, now) else LATE_EVIDENCE)
 
-    def _admit(self, workload: Workload, versions: list[tuple[WatchEvent, PodObject]]) -> list[Evidence]:
+    def _admit(self, workload: Workload, versions: list[_PodVersion]) -> list[Evidence]:
         event, meta = versions[0][0], versions[0][1].metadata
         pod = PodState(shared(workload), meta.name, meta.uid, epoch(meta.creation_timestamp) or 0)
         self._restored.restore(pod)
         emitted: list[Evidence] = []
-        for event, found in versions:
-            emitted += self._update(pod, event, found)
+        for event, parts, found in versions:
+            emitted += self._update(pod, event, parts, found)
         self._restored.forget(pod.uid)
         return emitted
 
-    def _update(self, pod: PodState, event: WatchEvent, found: PodObject) -> list[Evidence]:
+    def _read_change(self, pod: PodState, event: WatchEvent, parts: PodParts) -> list[Evidence]:
+        """Reads only as much as has changed: nothing, the pod's readiness, or all of it."""
+        (spec_digest, status_digest), version, now = digest_of_parts(parts), parts.metadata.version, event.seen_at
+        if spec_digest == pod.spec_digest and version >= pod.version and event.type != "DELETED" and pod.is_steady:
+            if status_digest == pod.status_digest:
+                pod.version = version
+                return []
+            if digest_of_instances(status := decode_status(parts.status)) == pod.instances_digest:
+                pod.version, pod.status_digest = version, status_digest
+                return self._pod_tracker.review(pod, now) if update_readiness(pod, status, now) else []
+        return self._update(pod, event, parts, parts.decoded())
+
+    def _update(self, pod: PodState, event: WatchEvent, parts: PodParts, found: PodObject) -> list[Evidence]:
         now, version = event.seen_at, found.metadata.version
         if 0 < version < pod.version:
             return []
-        digest = digest_of(found)
-        if digest == pod.digest and event.type != "DELETED" and pod.is_steady:
-            pod.version = version
-            return self._pod_tracker.review(pod, now) if update_readiness(pod, found.status, now) else []
         if pod.gone_at is not None:
             # Only a pod that left the selector can come back.
             if pod.deletion or event.type == "DELETED" or 0 < version <= pod.version:
@@ -239,14 +253,15 @@ class KubernetesReader(Reader):
             for instance in pod.instances:
                 if instance.exit and instance.exit.how == "unwatched":
                     instance.exit, instance.closed = None, False
-        pod.digest = digest
+        pod.spec_digest, pod.status_digest = digest_of_parts(parts)
+        pod.instances_digest = digest_of_instances(found.status)
         self._metadata_reports.read_pod(pod, found.metadata)
         was_deleted = pod.deletion is not None
         watched = event.type != "ADDED" and self._coverage.interrupted_since("pods", pod.namespace, now) is None
         annotations = self._own_metadata.annotations(pod.workload)
         update_from_status(pod, found, annotations, now, watched, self._restored.horizon(pod.workload))
         if "restart-loss/ignore" in pod.annotations:
-            self._ignored[pod.uid], pod.digest = found, 0
+            self._ignored[pod.uid], pod.spec_digest = found, 0
         else:
             self._ignored.pop(pod.uid, None)
         for process in self._restored.dead(pod.uid):

@@ -13,6 +13,7 @@ from restart_loss.sources.kubernetes.state.objects import (
     Container,
     ContainerStatus,
     PodObject,
+    PodParts,
     PodStatus,
     Terminated,
     epoch,
@@ -56,17 +57,22 @@ _INSTANCES = attrgetter("name", "container_id", "restart_count", "state", "last_
 _encode = msgspec.msgpack.Encoder().encode
 
 
-def digest_of(found: PodObject) -> int:
-    """Of all that is read from a pod and can change, but for its version and what `update_readiness` reads."""
-    meta, status = found.metadata, found.status
+def digest_of_parts(parts: PodParts) -> tuple[int, int]:
+    """Of the spec with the metadata that is read and can change, but for the version; and of the whole status."""
+    meta = parts.metadata
     annotations = meta.annotations and [a for a in meta.annotations.items() if a[0].startswith(_READ_ANNOTATIONS)]
+    described = meta.labels, annotations or None, meta.owner_references, meta.deletion_timestamp, parts.spec
+    return hash(_encode(described)), hash(bytes(parts.status))
+
+
+def digest_of_instances(status: PodStatus) -> int:
+    """Of all that is read from a status, but for what `update_readiness` reads."""
     containers = (status.container_statuses or ()) + (status.init_container_statuses or ())
-    described = meta.labels, annotations or None, meta.owner_references, meta.deletion_timestamp, found.spec
-    return hash(_encode((described, status.phase, status.pod_ip, list(map(_INSTANCES, containers)))))
+    return hash(_encode((status.phase, status.pod_ip, list(map(_INSTANCES, containers)))))
 
 
 def update_readiness(pod: PodState, status: PodStatus, now: float) -> bool:
-    """Stands for `update_from_status` while the digest is the same. Returns whether the pod's conditions changed."""
+    """Stands for `update_from_status` while nothing else changes. Returns whether the pod's conditions changed."""
     before = pod.ready_at, pod.node_silent_at, pod.disruption
     _read_conditions(pod, status, now)
     for shown in (status.container_statuses or ()) + (status.init_container_statuses or ()):

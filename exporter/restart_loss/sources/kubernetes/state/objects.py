@@ -172,6 +172,17 @@ class PodObject(ApiFields, frozen=True):
     status: PodStatus = PodStatus()
 
 
+class PodParts(ApiFields, frozen=True):
+    """A pod whose spec and status are yet to be decoded, since many updates change neither."""
+
+    metadata: Metadata
+    spec: msgspec.Raw = msgspec.Raw(b"{}")
+    status: msgspec.Raw = msgspec.Raw(b"{}")
+
+    def decoded(self) -> PodObject:
+        return PodObject(self.metadata, _decode_spec(self.spec), decode_status(self.status))
+
+
 class Series(ApiFields, frozen=True):
     last_observed_time: Time = None
 
@@ -244,6 +255,8 @@ class OwnerObject(ApiFields, frozen=True):
     revision: int = 0
 
 
-decode_pod = msgspec.json.Decoder(PodObject).decode
+_decode_spec = msgspec.json.Decoder(PodSpec).decode
+decode_status = msgspec.json.Decoder(PodStatus).decode
+decode_pod = msgspec.json.Decoder(PodParts).decode
 decode_event = msgspec.json.Decoder(EventObject).decode
 decode_owner = msgspec.json.Decoder(OwnerObject).decode

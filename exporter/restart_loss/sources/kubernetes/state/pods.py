@@ -86,7 +86,10 @@ class PodState(msgspec.Struct, gc=False):
     counts: dict[str, int] = {}  # The highest restart count that is accounted for, by container.
     owner: Reference | None = None
     version: int = 0
-    digest: int = 0  # Of what was read from that version; 0 to read the next one whole.
+    # Digests of that version. Setting the first to 0 has the next version read whole.
+    spec_digest: int = 0
+    status_digest: int = 0
+    instances_digest: int = 0
     labels: dict[str, str] = {}
     revision: str = ""
     template_generation: str = ""
