@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from statistics import fmean
 
 from benchmarks import crashes
 from benchmarks.exporter import running_exporter
@@ -15,6 +16,7 @@ from restart_loss.records import Record
 Shape = Callable[[crashes.Pod, int], Iterator[Record]]
 Path = Callable[[list[Record]], tuple[Engine, float]]
 IDS = 10_000
+LEAST_SECONDS = 3.0
 # Nothing is judged or reported more often. Idle ticks between would add a linear cost, and so flatter the ratios.
 TICK_EVERY = 1.0
 # Each with its smaller size, and the number of runs that are lost at a size.
@@ -58,11 +60,22 @@ def _seconds(path: Path, shape: Shape, size: int, lost: int = 0) -> float:
     return spent
 
 
+def _small_and_large(path: Path, shape: Shape, size: int, lost: Callable[[int], int]) -> tuple[float, float]:
+    """A machine's speed drifts, so both sizes take turns, and each gets as much work in all. A first round warms up."""
+    _seconds(path, shape, size, lost(size))
+    small: list[float] = []
+    large: list[float] = []
+    while sum(large) < LEAST_SECONDS:
+        small += (_seconds(path, shape, size, lost(size)) for _ in range(5))
+        large.append(_seconds(path, shape, 10 * size, lost(10 * size)))
+        small += (_seconds(path, shape, size, lost(size)) for _ in range(5))
+    return fmean(small), fmean(large)
+
+
 def rows() -> Iterator[Row]:
     for name, path in ("Replay", replayed), ("Live", live):
         for work, shape, size, lost in SHAPES:
-            small = min(_seconds(path, shape, size, lost(size)) for _ in range(3))
-            large = _seconds(path, shape, 10 * size, lost(10 * size))
+            small, large = _small_and_large(path, shape, size, lost)
             measured = f"{large / small:.1f} times the time ({small:.2f} and {large:.2f} CPU s)"
             sizes = work.format(f"{size:,} and {10 * size:,}")
             yield Row(f"{name}: {sizes}", measured, "at most 11 times", large <= 11 * small)

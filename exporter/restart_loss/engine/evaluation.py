@@ -1,7 +1,7 @@
 """Judges one workload's runs, and records the verdicts and counter increments that changed."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from math import inf
 
@@ -11,6 +11,7 @@ from restart_loss.engine.workload_state import FullPass, WorkloadState
 from restart_loss.evidence import Counter, CounterIncrement, Death, RunEvent, Suspicion, Verdict
 from restart_loss.judge import unasked_runs, unnamed_harm
 from restart_loss.judge.context import JudgeContext
+from restart_loss.judge.evidence_index import known_at
 from restart_loss.judge.idless_requests import IdlessRequests
 from restart_loss.judge.not_founds import Explained, explain_idless, explain_run
 from restart_loss.judge.outcomes import MAY_BE_MISROUTED, UNLOGGED_RUN
@@ -33,7 +34,9 @@ class _Judged:
     """How the runs of a dead process that nobody has asked about were last judged. See `judge/unasked_runs.py`."""
 
     inputs: object
-    holds_until: float = inf  # When the first of their waits ends.
+    closes_after: float  # When its latest death became known.
+    waiting: set[str] = field(default_factory=set)  # The runs whose verdicts can change with time alone.
+    holds_until: float = inf  # No wait of theirs ends earlier.
 
 
 class EvaluationPass:
@@ -78,9 +81,12 @@ class EvaluationPass:
         runs = state.unjudged | {root for root, at in state.overdue_at.items() if at <= self._now}
         unchanged = self._unchanged_processes()
         skipped: set[str] = set()
-        for process in self._judged:
+        for process, judged in self._judged.items():
             held = index.runs_in.get(process, ())
             (skipped if process in unchanged else runs).update(held)
+            if judged.holds_until <= self._now:
+                runs |= judged.waiting
+                judged.waiting, judged.holds_until = set(), inf
         if self._judged:
             runs.update(index.runs_in.get("", ()), index.not_found_runs)
         runs.update([run for run in skipped if run not in runs and not unasked_runs.is_unasked(index, run)])
@@ -97,14 +103,16 @@ class EvaluationPass:
         )
 
     def _unchanged_processes(self) -> set[str]:
-        """Renews `_judged`, and returns the dead processes for which no input has changed and no wait has ended."""
+        """Renews `_judged`, and returns the dead processes for which no input has changed."""
         before, unchanged = {} if self._state.failed else dict(self._judged), set()
         self._judged.clear()
         for process, inputs in unasked_runs.inputs_by_process(self._context).items():
             known = before.get(process)
-            if known and known.inputs == inputs and self._now < known.holds_until:
+            if known and known.inputs == inputs:
                 unchanged.add(process)
-            self._judged[process] = known if known and process in unchanged else _Judged(inputs)
+                self._judged[process] = known
+            else:
+                self._judged[process] = _Judged(inputs, max(map(known_at, self._index.deaths_in[process])))
         return unchanged
 
     def _waits_on_a_closed_death(self, run: str) -> bool:
@@ -195,9 +203,14 @@ class EvaluationPass:
             self._judge(root)
         finally:
             deadline, context.next_deadline = context.next_deadline, min(context.next_deadline, earlier)
-        for event in self._index.runs.get(root, ()) if deadline < inf else ():
-            if (judged := self._judged.get(event.process)) and deadline < judged.holds_until:
-                judged.holds_until = deadline
+        processes = {event.process for event in self._index.runs.get(root, ())} & self._judged.keys()
+        for process in processes:
+            self._judged[process].waiting.discard(root)
+        if processes and deadline < inf:
+            # The deaths of the last one to die stay open the longest.
+            judged = self._judged[max(processes, key=lambda process: self._judged[process].closes_after)]
+            judged.waiting.add(root)
+            judged.holds_until = min(judged.holds_until, deadline)
 
     def _judge(self, root: str) -> None:
         state = self._state

@@ -241,7 +241,9 @@ def _owned(
         return None
     if finished and not not_founds and finished.at < death.began_at - LATE_EVIDENCE:
         return None  # The usual case, which needs no more work.
-    settled_at = context.settled_at(death, context.settle_time(death.workload, before if run_kind == "work" else ()))
+    # Nothing waits for work that has been picked up, unless a pause or a not-found must be weighed.
+    may_be_awaited = run_kind == "work" and (not later or state.pause or not_founds)
+    settled_at = context.settled_at(death, context.settle_time(death.workload, before if may_be_awaited else ()))
     if one_of_several:
         not_founds = [event for event in not_founds if event.at <= settled_at]
     return AffectedRun(

@@ -178,6 +178,13 @@ class JudgeContext:
         """Whether its logs show callers asking for ids."""
         return any(trait.workload == workload for trait in self.index.traits_of_kind("shows_answers"))
 
+    @property
+    def types_read_for_events(self) -> tuple[type, ...]:
+        """What `events_of` depends on."""
+        for_lessons = (Verdict,) if self.index.facts(Lesson) else ()
+        for_patterns = (Process,) if "shows_pattern_work" in self.index.trait_kinds() else ()
+        return RunEvent, WorkloadTrait, Lesson, QueueBehaviour, *for_lessons, *for_patterns
+
     def events_of(self, run: str) -> list[RunEvent]:
         """Returns the run's events. Those of users' patterns show only that an id existed, until an end has matched.
 

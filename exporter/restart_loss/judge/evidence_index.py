@@ -114,7 +114,7 @@ class EvidenceIndex:
         if known is not None:
             if known == fact or (fact := known.merge(fact)) == known:
                 return False
-            self.remove_fact(known)
+            self._take_out(known)
         table[key] = fact
         self._changed_at[type(fact)] = self.changes = self.changes + 1
         if isinstance(fact, Process):
@@ -139,12 +139,16 @@ class EvidenceIndex:
         return True
 
     def remove_fact(self, fact: Fact) -> None:
+        self._take_out(fact)
+        if isinstance(fact, Process):
+            self._derived.clear()  # Some are named after a workload, which may be gone now.
+
+    def _take_out(self, fact: Fact) -> None:
         del self._tables[type(fact)][self._key(fact.workload, fact.key)]
         self._removed_at[type(fact)] = self._changed_at[type(fact)] = self.changes = self.changes + 1
         if isinstance(fact, Process):
             self.processes.pop(fact.id, None)
             self._unplaced.add(fact.id)
-            self._derived.clear()  # Some are named after a workload, which may be gone now.
         elif isinstance(fact, WorkloadTrait):
             del self._traits[fact.kind][self._key(fact.workload, fact.process)]
             if not self._traits[fact.kind]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from math import ceil
 
-from restart_loss.evidence import RunEvent, Workload, WorkloadMetadata
+from restart_loss.evidence import Death, RunEvent, Workload, WorkloadMetadata
 from restart_loss.judge.evidence_index import EvidenceIndex
 from restart_loss.judge.policy import ABANDONED_AFTER, SLACK
 from restart_loss.judge.run_state import is_work
@@ -47,16 +47,20 @@ def sample_of_runs(index: EvidenceIndex) -> list[list[RunEvent]]:
 
     A run with no recorded owner that spans a death is left out, because its wait would look like one long step.
     """
+    has_unowned_runs = "" in index.runs_in or bool(index.not_found_runs)
 
     def deaths_until(time: float) -> int:
         return bisect(index.deaths, time, key=lambda death: death.at)
 
     def may_have_waited(events: list[RunEvent]) -> bool:
-        is_unowned = bool(index.deaths) and any(not event.process for event in events)
+        is_unowned = has_unowned_runs and bool(index.deaths) and any(not event.process for event in events)
         return is_unowned and deaths_until(events[0].at - SLACK) < deaths_until(events[-1].at)
 
-    busy = (events for events in index.runs.values() if len(events) > 1 and not may_have_waited(events))
-    return heapq.nlargest(SAMPLED_RUNS, busy, key=lambda events: (events[-1].at, events[-1].run))
+    def sample() -> list[list[RunEvent]]:
+        busy = [events for events in index.runs.values() if len(events) > 1 and not may_have_waited(events)]
+        return heapq.nlargest(SAMPLED_RUNS, busy, key=lambda events: (events[-1].at, events[-1].run))
+
+    return index.derived("sample", (RunEvent, Death) if has_unowned_runs else (RunEvent,), sample)
 
 
 def high_quantile(intervals: list[float]) -> float | None:

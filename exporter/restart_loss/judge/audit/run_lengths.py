@@ -4,7 +4,7 @@ from itertools import islice
 from math import ceil
 from typing import Literal, NamedTuple
 
-from restart_loss.evidence import Lesson, Process, QueueBehaviour, RunEvent, Verdict, Workload, WorkloadTrait
+from restart_loss.evidence import Lesson, Workload, WorkloadTrait
 from restart_loss.judge.context import JudgeContext
 from restart_loss.judge.run_state import is_work, state_after
 
@@ -21,7 +21,7 @@ class RunLength(NamedTuple):
 
 def run_length(context: JudgeContext, workload: Workload, longest_unfinished: float = 0.0) -> RunLength | None:
     """The 99th percentile of the latest runs. While those are few, any longer run that is known of counts instead."""
-    sources = RunEvent, Lesson, Verdict, WorkloadTrait, QueueBehaviour, Process  # All that `events_of` reads.
+    sources = context.types_read_for_events
     measured = context.index.derived(("run length", workload), sources, lambda: _measured(context, workload))
     if measured and measured.runs >= ENOUGH_RUNS:
         return measured
