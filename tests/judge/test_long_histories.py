@@ -87,6 +87,16 @@ def test_a_loss_stops_being_recent_with_no_new_evidence():
     assert [scene.report(at).recently_lost for at in (700, 1200, 1300, 1600)] == [2, 2, 1, 0]
 
 
+def test_a_busy_workloads_run_length_is_at_most_a_minute_old():
+    scene = Scene().starts(0, "a")
+    for name, began, ended in [("short", 1, 3), ("long", 10, 40)]:
+        for kind, at in [("started", began), ("finished", ended)]:
+            for n in range(101):
+                scene.sees(at, "a", f"{name}{n}", kind)
+        assert scene.report(ended + 1).audit.findings.length.seconds == 2
+    assert scene.report(65).audit.findings.length.seconds == 30
+
+
 def test_a_running_total_begins_anew_when_a_fact_goes():
     index = EvidenceIndex()
     increments = [CounterIncrement(AGENT, T0, "runs", str(amount), (), T0, amount) for amount in (1, 10, 100)]

@@ -224,7 +224,7 @@ class Engine:
         state.sweep_at = self.now + SWEEP_EVERY
         kept = retention.sweep(state, JudgeContext(state.index, self.policy, self.now), self._retention)
         # Every sweep would look at those again.
-        state.sweep_at = self.now + min(max(SWEEP_EVERY, kept / KEPT_ITEMS_SWEPT_PER_SECOND), LONGEST_BETWEEN_SWEEPS)
+        state.sweep_at = self.now + min(SWEEP_EVERY + kept / KEPT_ITEMS_SWEPT_PER_SECOND, LONGEST_BETWEEN_SWEEPS)
         if max(len(state.unsaved_runs), len(state.unsaved_facts)) > MAX_UNSAVED_DELETIONS:
             state.bound_unsaved()
         index = state.index

@@ -32,7 +32,7 @@ from restart_loss.judge.audit import past_deaths
 from restart_loss.judge.audit.findings import Findings, findings_on
 from restart_loss.judge.audit.risk import Assessment, assess
 from restart_loss.judge.blindness import Blindness, blindness
-from restart_loss.judge.context import JudgeContext
+from restart_loss.judge.context import FEW_RUNS, JudgeContext
 from restart_loss.judge.correlation import Correlation
 from restart_loss.judge.deliveries import is_held
 from restart_loss.judge.policy import ABANDONED_AFTER, HOUR, RECENT, Policy
@@ -42,7 +42,6 @@ Labels = tuple[str, ...]
 _Counters = dict[tuple[Workload, Counter], dict[Labels, float]]
 NEVER = -inf
 AUDIT_EVERY = 10.0
-FEW_RUNS = 100  # With no more than these, every report audits anew.
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,7 +141,7 @@ def reports_on(state: WorkloadState, workloads: Iterable[Workload], policy: Poli
             runs_at_risk=sum(run.durable_until < now for run in open_runs) + len(unkept) if sees_runs else None,
             oldest_save=min((run.saved_at for run in running), default=inf) if sees_checkpoints else None,
             lag_steps=max((run.unsaved_steps or 0 for run in running), default=0) if "shows_steps" in traits else None,
-            step_interval=context.step_interval(workload) or (_learned_interval(state) if sees_checkpoints else None),
+            step_interval=context.step_interval(workload) or (_learned_interval(context) if sees_checkpoints else None),
             correlation=correlated if last_death and last_death.at > now - HOUR else None,
             rollouts_with_a_surge=surges,
             blind=blind,
@@ -288,9 +287,9 @@ def _run_counts(state: WorkloadState, workload: Workload) -> dict[str, int]:
     return index.derived(("run counts", workload), (RunTally, CounterBase), lambda: run_counts.totals(index, workload))
 
 
-def _learned_interval(state: WorkloadState) -> float | None:
+def _learned_interval(context: JudgeContext) -> float | None:
     def learn() -> float | None:
-        runs = step_interval.sample_of_runs(state.index)
+        runs = step_interval.sample_of_runs(context.index)
         return step_interval.high_quantile([gap for run in runs for gap in step_interval.save_intervals(run)])
 
-    return state.index.derived("saves", (RunEvent, Death), learn)
+    return context.lately("saves", lambda: context.index.derived("saves", (RunEvent, Death), learn))

@@ -1,10 +1,11 @@
 """Caches what the verdicts on a workload's runs have in common, such as settle times, for one moment in time."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from math import inf, nextafter
 from operator import attrgetter
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -34,6 +35,9 @@ AFTER_RESTART = 60.0
 LONGEST_RESTART_WINDOW = 600.0
 LONGEST_WAIT_FOR_LAST_LINES = 30.0
 LATE_EVIDENCE = 300.0
+FEW_RUNS = 100  # With no more than these, every report works out all its figures anew.
+SAMPLE_EVERY = 60.0
+T = TypeVar("T")
 
 
 class JudgeContext:
@@ -47,6 +51,13 @@ class JudgeContext:
         self._learned_runs: dict[tuple[str, str], LearnedRuns] = {}
         self._shutdown_ends: dict[str, ShutdownEnds] = {}
         self._declared: dict[Workload, float | None] = {}
+
+    def lately(self, name: Hashable, compute: Callable[[], T]) -> T:
+        """For a figure that is taken from hundreds of runs, and so moves slowly. No verdict may depend on it."""
+        known: dict[Hashable, tuple[float, T]] = self.index.derived("lately", (), dict)
+        if len(self.index.runs) <= FEW_RUNS or name not in known or not 0 <= self.now - known[name][0] < SAMPLE_EVERY:
+            known[name] = self.now, compute()
+        return known[name][1]
 
     def is_before(self, deadline: float) -> bool:
         """Every wait goes through here, so that the engine knows when to ask again."""

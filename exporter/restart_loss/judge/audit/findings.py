@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from restart_loss.evidence import QueueBehaviour, RunEvent, StopSettings, TraitKind, Verdict, Workload, WorkloadTrait
+from restart_loss.evidence import QueueBehaviour, StopSettings, TraitKind, Verdict, Workload, WorkloadTrait
 from restart_loss.judge import visibility
 from restart_loss.judge.audit.past_deaths import PastDeath, after_past_sigterms, past_deaths
-from restart_loss.judge.audit.run_lengths import SAMPLED_RUNS, RunLength, run_length
+from restart_loss.judge.audit.run_lengths import SAMPLED_RUNS, RunLength, measure, run_length
 from restart_loss.judge.blindness import Blindness
 from restart_loss.judge.context import JudgeContext
 from restart_loss.judge.deliveries import is_held
@@ -150,7 +150,8 @@ def findings_on(
     newest.sort(key=lambda process: not context.has_trait("shows_ids", process.id))
     behaviour = next(filter(None, (context.behaviour_of(workload, p.id, p.container) for p in newest)), None)
     deaths = past_deaths(context, workload, pending)
-    with_sessions, holds_jobs = index.derived("latest runs", (RunEvent,), lambda: _sessions_and_holds(index))
+    with_sessions, holds_jobs = context.lately("latest runs", lambda: _sessions_and_holds(index))
+    measured = context.lately(("run length", workload), lambda: measure(context, workload))
     ever = {kind for kind in index.trait_kinds() if any(t.workload == workload for t in index.traits_of_kind(kind))}
     # A new revision is taken to save as the earlier ones did, until a run has finished in it without a checkpoint.
     saves = traits if "shows_ends" in traits else traits | (ever - {"store_checkpoints"})
@@ -160,7 +161,9 @@ def findings_on(
         traits=traits,
         blind=blind,
         stop=newest[0].stop if newest else None,
-        length=run_length(context, workload, max([longest_open, *(past.longest_open for past in deaths[-1:])])),
+        length=run_length(
+            context, workload, measured, max([longest_open, *(past.longest_open for past in deaths[-1:])])
+        ),
         deaths=deaths,
         behaviour=behaviour,
         checkpoints=bool(saves & {"shows_durable_checkpoints", "store_checkpoints"}),
@@ -176,7 +179,7 @@ def findings_on(
 
 def worth_remembering(context: JudgeContext, workload: Workload) -> Iterator[WorkloadTrait]:
     """Yields what the audit has seen in runs that are about to be forgotten."""
-    if (length := run_length(context, workload)) and length.basis == "finished":
+    if (length := run_length(context, workload, measure(context, workload))) and length.basis == "finished":
         yield WorkloadTrait(workload, length.at, length.at, "run_length", detail=f"{length.seconds:.1f}")
     for death, kind in after_past_sigterms(context, workload):
         yield WorkloadTrait(workload, death.at, death.at, kind, death.process)

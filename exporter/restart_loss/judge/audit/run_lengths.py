@@ -19,10 +19,10 @@ class RunLength(NamedTuple):
     at: float = 0.0  # When the last of them finished.
 
 
-def run_length(context: JudgeContext, workload: Workload, longest_unfinished: float = 0.0) -> RunLength | None:
-    """The 99th percentile of the latest runs. While those are few, any longer run that is known of counts instead."""
-    sources = context.types_read_for_events
-    measured = context.index.derived(("run length", workload), sources, lambda: _measured(context, workload))
+def run_length(
+    context: JudgeContext, workload: Workload, measured: RunLength | None, longest_unfinished: float = 0.0
+) -> RunLength | None:
+    """The length that `measure` gave. While its runs are few, any longer run that is known of counts instead."""
     if measured and measured.runs >= ENOUGH_RUNS:
         return measured
     lengths = [measured] if measured else []
@@ -33,6 +33,12 @@ def run_length(context: JudgeContext, workload: Workload, longest_unfinished: fl
     if longest_unfinished >= 1:
         lengths.append(RunLength(longest_unfinished, "unfinished"))
     return max(lengths, key=lambda length: round(length.seconds), default=None)
+
+
+def measure(context: JudgeContext, workload: Workload) -> RunLength | None:
+    """The 99th percentile of the latest runs."""
+    name = "run length", workload
+    return context.index.derived(name, context.types_read_for_events, lambda: _measured(context, workload))
 
 
 def _measured(context: JudgeContext, workload: Workload) -> RunLength | None:
