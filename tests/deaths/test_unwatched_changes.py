@@ -128,6 +128,16 @@ def test_a_probe_kill_is_not_pinned_on_an_earlier_instance(after_an_outage):
     assert causes(evidence) == [("c1", "unknown"), ("c3", "crash"), ("unseen", "unknown")]
 
 
+@pytest.mark.parametrize(
+    ("failure", "cause"), [("statuscode: 500", "probe_failed"), ("connection refused", "unknown"), ("", "unknown")]
+)
+def test_a_probe_kill_with_no_exit_status_may_have_come_after_the_death(after_an_outage, failure, cause):
+    kill = event(60, "Killing", "Container app failed liveness probe, will be restarted", container="app")
+    failures = [event(59, "Unhealthy", f"Liveness probe failed: {failure}", container="app")] if failure else []
+    second = pod(0, status(running(65), instance="c2", count=1))
+    assert causes(after_an_outage(*failures, kill, replica_set(0, 1, 1), second)) == [("c1", cause)]
+
+
 def test_the_kubelet_sends_its_event_late(after_an_outage):
     kill = event(195, "Killing", "Container app failed liveness probe, will be restarted", container="app")
     exited = pod(0, status(running(198), ended(197, 0), "c2", count=1), spec=PROBED)

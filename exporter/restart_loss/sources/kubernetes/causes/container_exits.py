@@ -217,6 +217,10 @@ class Causes:
         ]
         start = max([instance.started_at, *(at + 1 for at in earlier if at <= instance.started_at)])
         if probe := self._by_probe(pod, instance, start, ended + 1):
+            if end.how == "unreported" and not self._was_alive_at(pod, instance, probe.began_at or ended):
+                return CauseFinding(
+                    "unknown", {"missing": "the exit status, and a dead process fails a probe too"}, firm=False
+                )
             return probe
         redefined = self._events_about("redefined", pod, instance, start, ended + 1)
         began = redefined[-1].at if redefined else None
@@ -229,6 +233,11 @@ class Causes:
         for event in self._events_about("hook_failed", pod, instance, start, ended + 1)[:1]:
             return CauseFinding("crash", {"message": "the postStart hook failed"}, began_at=event.at)
         return None
+
+    def _was_alive_at(self, pod: PodState, instance: ContainerInstance, kill: float) -> bool:
+        """Whether the last probe before a kill reached it. A busy kubelet can kill a container that has ended."""
+        failures = self._events_about("probe_failure", pod, instance, max(instance.started_at, kill - KILL_SLACK), kill)
+        return bool(failures) and "connection refused" not in failures[-1].message
 
     def _by_probe(self, pod: PodState, instance: ContainerInstance, start: float, until: float) -> CauseFinding | None:
         kill = failure = next(iter(self._events_about("probe_kill", pod, instance, start, until)), None)
