@@ -60,6 +60,12 @@ def test_a_gap_in_the_runs_time_forbids_inference(since, until, verdicts):
     assert working().gap(since, until, "a").replaces(10, "a", "b").verdicts(200) == verdicts
 
 
+@pytest.mark.parametrize(("gap_at", "verdicts"), [(65, {}), (100, {"j1": "lost/inferred"})])
+def test_an_outage_does_not_lengthen_the_time_in_which_a_gap_could_hide_a_pickup(gap_at, verdicts):
+    scene = working().replaces(10, "a", "b").outage(20, 90, "exporter").gap(gap_at, 300, "b")
+    assert scene.verdicts(400) == verdicts
+
+
 def test_a_gap_in_the_successors_log_forbids_inference():
     assert working().replaces(10, "a", "b").gap(12, 30, "b").verdicts(200) == {}
 

@@ -154,6 +154,14 @@ class JudgeContext:
         replaced = self.replaced_at(death) is not None  # If it never was, the settle time has waited long enough.
         return max(settled_at, after_death, self.settled_at(death, pickup_wait.AFTER_REPLACEMENT) if replaced else 0)
 
+    def pickups_usual_until(self, death: Death, settle_time: float) -> float:
+        """The same with no allowance for outages, which delay what we read and not what the workload does."""
+        replaced_at = self.replaced_at(death)
+        settled_at = (death.at + LONGEST_WAIT_FOR_SUCCESSOR if replaced_at is None else replaced_at) + settle_time
+        if not self.policy.waits_for_pickups:
+            return settled_at
+        return max(settled_at, death.at + pickup_wait.AFTER_DEATH, (replaced_at or 0) + pickup_wait.AFTER_REPLACEMENT)
+
     def late_pickup_unlikely_at(self, death: Death) -> float:
         """The same, going by the pickups that this workload has shown."""
         return self.settled_at(death, self.learned_pickup_wait) if self.policy.waits_for_pickups else 0.0

@@ -324,7 +324,8 @@ def _may_have_gone_on_unseen(context: JudgeContext, affected: AffectedRun) -> bo
         return False
     death = affected.death
     unread = any(e.kind == "unreadable" and e not in affected.before for e in context.index.runs[affected.run])
-    return unread or gaps.may_hide_a_pickup(context, death, context.pickup_unlikely_at(death, affected.settled_at))
+    usual_until = context.pickups_usual_until(death, context.settle_time(death.workload, affected.before))
+    return unread or gaps.may_hide_a_pickup(context, death, usual_until)
 
 
 def _was_abandoned(affected: AffectedRun) -> bool:
