@@ -3,9 +3,8 @@
 import importlib
 from typing import Any
 
-import uvicorn
-
-from benchmarks.soak.pods.mortal import come_alive, send_receipt
+from benchmarks.soak.pods.mortal import send_receipt
+from benchmarks.soak.pods.serving import serve
 
 example: Any = importlib.import_module("app")
 print_event = example.report
@@ -18,5 +17,4 @@ def report(event: str, job: Any, **fields: object) -> None:
 
 
 example.report = report
-come_alive()
-uvicorn.run(example.app, host="0.0.0.0", port=8000)
+serve(example.app)

@@ -4,16 +4,20 @@ A poll cannot tell a job that was lost from one that finished just before the de
 start, resumption and end is also sent straight to the callers, by a way that involves no log and no API server.
 """
 
+import operator
 import os
 import secrets
 import socket
 import threading
+from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from queue import SimpleQueue
 
 PROCESS = f"{socket.gethostname()}/{secrets.token_hex(4)}"
 callers = socket.create_connection((os.environ["CALLERS_HOST"], int(os.environ["CALLERS_PORT"])))
 callers.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 sick = threading.Event()
+dooms = SimpleQueue[str]()
 
 
 def send_receipt(event: str, job: str) -> None:
@@ -40,7 +44,7 @@ class Control(BaseHTTPRequestHandler):
         _, cause, process = self.path.split("/", 2)
         self._answer(200 if process == PROCESS else 409)
         if process == PROCESS:
-            threading.Timer(0.1, die, [cause]).start()
+            dooms.put(cause)
 
     def log_message(self, *_: object) -> None:
         pass
@@ -51,7 +55,9 @@ class Control(BaseHTTPRequestHandler):
         self.end_headers()
 
 
-def come_alive() -> None:
+def come_alive(call: Callable[..., object] = operator.call) -> None:
+    """`call` chooses the thread on which it dies."""
     send_receipt("born", "-")
     control = ThreadingHTTPServer(("0.0.0.0", int(os.environ["CONTROL_PORT"])), Control)
     threading.Thread(target=control.serve_forever, daemon=True).start()
+    threading.Thread(target=lambda: call(die, dooms.get()), daemon=True).start()

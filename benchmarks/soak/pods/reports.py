@@ -3,10 +3,10 @@
 import time
 import uuid
 
-import uvicorn
 from fastapi import FastAPI, HTTPException
 
-from benchmarks.soak.pods.mortal import come_alive, send_receipt
+from benchmarks.soak.pods.mortal import send_receipt
+from benchmarks.soak.pods.serving import serve
 
 STEPS = 12
 app = FastAPI()
@@ -31,5 +31,4 @@ async def status(report: str) -> dict[str, str]:
     return {"status": "done"}
 
 
-come_alive()
-uvicorn.run(app, host="0.0.0.0", port=8000)
+serve(app)
