@@ -143,3 +143,11 @@ def test_a_death_whose_time_is_estimated_belongs_to_the_process_of_its_container
     process = Process(WORKLOAD, 0, "c1", POD, POD, "app", 0)
     death = Death(WORKLOAD, 70, "d1", "c1", POD, POD, "app", "crash", 70, 70, estimated=True)
     assert not list(death_faults(journal, said(deaths=[DEATH | {"at": 70}], ledger=[process, death])))
+
+
+def test_a_task_is_delayed_only_until_it_comes_back(journal):
+    for event, process in ("fetched", "first"), ("fetched", "second"), ("started", "second"), ("finished", "second"):
+        journal.note(event, "task", f"{POD}/{process}", at=46)
+    assert not list(verdict_faults(journal, said(counted=3, ledger=[withdrawn("task", "delayed")])))
+    assert [fault.kind for fault in verdict_faults(journal, said([*RIGHT, ("task", "delayed")]))] == ["missed"]
+    assert [fault.kind for fault in verdict_faults(journal, said([*RIGHT, ("job_done", "delayed")]))] == ["false"]

@@ -75,13 +75,13 @@ class Journal:
     def finished_in(self, process: str) -> int:
         return sum(job.finished and job.turns[-1][0] == process for job in list(self.jobs.values()))
 
-    def first_born(self, pod: str, since: float) -> str:
-        """The process of a container that started at that time."""
-        return next((name for name, life in self.lives.items() if pod_of(name) == pod and life.born_at >= since), pod)
+    def born_in(self, pod: str, since: float = 0.0) -> list[str]:
+        return [name for name, life in self.lives.items() if pod_of(name) == pod and life.born_at >= since]
 
-    def last_born(self, pod: str, until: float) -> str:
-        born = [name for name, life in self.lives.items() if pod_of(name) == pod and life.born_at <= until]
-        return born[-1] if born else pod
+    def came_back(self, name: str, process: str) -> bool:
+        """Whether that worker had only fetched the job, and the broker then gave it to another."""
+        job = self.jobs.get(name, Job())
+        return process in job.fetched_by[:-1] and process not in dict(job.turns)
 
     def outcomes(self) -> dict[tuple[str, str], str]:
         """By job and the process that died with it. It holds once every job has had the time to end."""

@@ -59,7 +59,10 @@ def verdict_faults(journal: Journal, said: Said) -> Iterator[Fault]:
     counted = {(verdict.run, verdict.death, verdict.outcome) for verdict in stored} | set(standing)
     ever = counted | {(run["id"], run["death"], "lost") for run in said.paged}
     for job, process, outcome in sorted(claim(*verdict) for verdict in ever - true_for_a_while(journal, said)):
-        if truth.get((job, process)) != outcome:
+        if outcome == "delayed" and journal.came_back(job, process):
+            if holds[job, process, outcome]:
+                yield fault("missed", job, process, "no longer delayed")
+        elif truth.get((job, process)) != outcome:
             yield fault("false", job, process, outcome)
     for verdict, times in holds.items():
         yield from [Fault("doubled", " ".join(verdict))] * (times - 1)
@@ -99,15 +102,22 @@ def death_faults(journal: Journal, said: Said) -> Iterator[Fault]:
 
 
 def _processes(journal: Journal, said: Said) -> dict[str, str]:
-    """The process that each death is about: by its container's start, since the time of a death may be an estimate."""
-    starts = {fact.id: fact.at for fact in said.ledger if isinstance(fact, Process) and not fact.id.startswith(UNSEEN)}
-    started = {fact.id: starts.get(fact.process) for fact in said.ledger if isinstance(fact, Death)}
-    return {
-        death["id"]: journal.first_born(death["pod"], at)
-        if (at := started.get(death["id"])) is not None
-        else journal.last_born(death["pod"], death["at"])
-        for death in said.deaths
-    }
+    """The process that each death is about: by its container, since the time of a death may be an estimate."""
+    containers = {fact.id: fact for fact in said.ledger if isinstance(fact, Process)}
+    container_of = {fact.id: containers.get(fact.process) for fact in said.ledger if isinstance(fact, Death)}
+
+    def candidates(death: dict[str, Any]) -> list[str]:
+        born, container = journal.born_in(death["pod"]), container_of.get(death["id"])
+        if container is None:
+            return [name for name in reversed(born) if journal.lives[name].born_at <= death["at"]]
+        # Of a container that no status showed, only the number is known.
+        return (
+            born[container.restarts :]
+            if container.id.startswith(UNSEEN)
+            else journal.born_in(death["pod"], container.at)
+        )
+
+    return {death["id"]: next(iter(candidates(death)), death["pod"]) for death in said.deaths}
 
 
 def _blind_spot(journal: Journal, said: Said, process_of: dict[str, str], job: str, process: str) -> str:

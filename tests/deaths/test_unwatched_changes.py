@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from restart_loss.evidence import Death, Gap, Outage
+from restart_loss.evidence import Death, Gap, Outage, Process
 from restart_loss.records import Listed, SourceState
 from tests.deaths.objects import START, controller, ended, event, pod, replica_set, running, status
 from tests.deaths.observing import Observer, observe, watch_event
@@ -151,3 +151,10 @@ def test_a_pod_that_came_and_went_leaves_a_gap_in_its_own_workload(after_an_outa
     [gap] = [fact for fact in evidence if isinstance(fact, Gap)]
     assert (gap.workload.name, gap.process) == ("agent", "unseen://agent-aaa-2")
     assert gap.at <= START + 5 < START + 60 <= gap.until
+
+
+def test_an_exit_that_did_not_reach_the_ledger_is_not_given_the_next_instances_cause():
+    ledger = observe([pod(0), pod(2, status(running(2), ended(1, 1), "c2", count=1))]).ledger()
+    processes = [fact for fact in ledger if isinstance(fact, Process)]
+    evidence = observe(lists(BACK, *cut(100), *rolled_out(98)), processes).emitted
+    assert causes(evidence) == [("c1", "unknown"), ("c2", "rollout")]

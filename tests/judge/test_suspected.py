@@ -71,3 +71,9 @@ def test_an_unlogged_id_is_only_suspected_where_requests_reach_the_wrong_replica
 def test_a_line_that_was_taken_for_a_callers_text_may_have_been_an_effect():
     scene = one_pod().sees(1, "a", "j1", "started", effects_reported=True).trait(2, "marker_without_event", "a")
     assert scene.replaces(10, "a", "b").verdict(100).replay == "unknown"
+
+
+@pytest.mark.parametrize(("since", "verdicts", "suspected"), [(1, {"j1": "delayed"}, set()), (7, {}, {"j1"})])
+def test_a_fetched_job_may_have_begun_in_a_gap(since, verdicts, suspected):
+    scene = one_pod().sees(5, "a", "j1", "queued").gap(since, since + 1, "a").replaces(10, "a", "b")
+    assert (scene.verdicts(100), scene.suspected(100)) == (verdicts, suspected)

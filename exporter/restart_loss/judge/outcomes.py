@@ -10,7 +10,7 @@ from restart_loss.judge.id_expiry import MIN_ID_LIFETIME
 from restart_loss.judge.idless_requests import IdlessRequests
 from restart_loss.judge.policy import ABANDONED_AFTER, SKEW, SLACK
 from restart_loss.judge.polling import polls_in
-from restart_loss.judge.redelivery import Redelivery
+from restart_loss.judge.redelivery import NOT_BEGUN, PRESUMED_NOT_BEGUN, Redelivery
 from restart_loss.judge.shared_state import may_be_reissued
 
 # How long a not-found that no caller was waiting for is held, so that an id which survived can show shared state.
@@ -204,6 +204,8 @@ def _was_given_back(context: JudgeContext, affected: AffectedRun) -> bool:
 def _delayed(context: JudgeContext, affected: AffectedRun, expected: Redelivery) -> Decision:
     if context.awaits_last_lines(affected.death):
         return PENDING
+    if expected.reason in (NOT_BEGUN, PRESUMED_NOT_BEGUN) and _may_have_ended_unseen(context, affected):
+        return HIDDEN_BY_A_GAP  # It may also have begun unseen.
     if context.is_before(expected.overdue_at(affected.death)):
         return Decision("delayed", expected.reason, redelivery=expected)
     if expected.given_up_at is not None:

@@ -17,6 +17,14 @@ USUAL_GRACE = 30.0
 
 def add_restarts(pod: PodState, events: Events, now: float) -> None:
     """For a pod that has vanished, and its restart counts with it. The `Started` Event has a count too."""
+    for instance in pod.running():
+        if pod.restarted(instance):  # Its exit was seen, but did not reach the ledger.
+            starts_at = (o.started_at for o in pod.instances if o.container == instance.container)
+            instance.exit = Exit(
+                now,
+                "unreported",
+                min((at for at in starts_at if at > instance.started_at), default=instance.started_at),
+            )
     for container, last in {instance.container: instance for instance in pod.instances}.items():
         later = events.find("restarted", pod.namespace, pod.name, (last.started_at + 1, math.inf), pod.uid, container)
         if not later or later[-1].starts <= last.restarts + 1:
