@@ -158,3 +158,15 @@ def test_an_exit_that_did_not_reach_the_ledger_is_not_given_the_next_instances_c
     processes = [fact for fact in ledger if isinstance(fact, Process)]
     evidence = observe(lists(BACK, *cut(100), *rolled_out(98)), processes).emitted
     assert causes(evidence) == [("c1", "unknown"), ("c2", "rollout")]
+
+
+@pytest.mark.parametrize(("was_counted", "reported"), [(False, [("c1", "crash")]), (True, [])])
+def test_a_ledger_that_is_back_only_after_the_start_shows_which_exits_were_never_counted(was_counted, reported):
+    crashed = pod(2, status(running(2), ended(1, 1), "c2", count=1))
+    ledger = observe([pod(0), crashed] if was_counted else [pod(0)]).ledger()
+    observer = Observer().read(*lists(BACK, replica_set(0, 1, 1), crashed)).run_until(START + BACK + 5)
+    for fact in ledger:
+        observer.reader.learn(fact)
+    assert causes(observer.finish().emitted) == reported
+    [listed] = observer.directory.pods()
+    assert listed.instances[0].from_before == was_counted  # Otherwise its log is read to its end.

@@ -121,7 +121,7 @@ class KubernetesReader(Reader):
             self._metadata_reports.restore(evidence)
         started = self._restored.started_at is not None
         pod = self._pod_tracker.pods.get(evidence.uid) if isinstance(evidence, Process | Death) else None
-        if pod is None:
+        if pod is None or _is_from_before(pod, evidence):
             self._restored.learn(evidence, self._now if started else None)
             if started and self._peer_reports_due is None and isinstance(evidence, Process | Death):
                 self._peer_reports_due = self._now + PEER_REPORT_WAIT
@@ -342,6 +342,9 @@ class KubernetesReader(Reader):
             behind = workload and workload in watched and self._coverage.behind("pods", workload.namespace, now)
             if behind or now < learned_at + PEER_REPORT_WAIT:
                 self._peer_reports_due = now + PEER_REPORT_WAIT / 2
+            elif pod := self._pod_tracker.pods.get(uid):
+                self._restored.reopen(pod)
+                emitted += self._pod_tracker.review(pod, now)
             elif workload in watched:
                 emitted += self._end_restored_pod(uid, now)
             else:
@@ -366,3 +369,8 @@ class KubernetesReader(Reader):
             self._replica_sets.record_deletion(pod, request)
         pod.end_all(end)
         return self._count_replicas(pod, now) + self._pod_tracker.review(pod, now)
+
+
+def _is_from_before(pod: PodState, evidence: Evidence) -> bool:
+    process = evidence.id if isinstance(evidence, Process) else evidence.process if isinstance(evidence, Death) else ""
+    return (instance := pod.instance(process)) is not None and instance.from_before

@@ -132,6 +132,14 @@ class RestoredState:
             if not instance.closed and (saved_state := self._saved_states.get(instance.id)):
                 _apply_saved_state(pod, instance, saved_state)
 
+    def reopen(self, pod: PodState) -> None:
+        """For a ledger that came after the pod: an exit that seemed older than any watching was never counted."""
+        for process in self._processes.get(pod.uid, {}).values():
+            instance = pod.instance(process.id)
+            if instance and instance.from_before and not process.ended_at and process.id not in self.dead(pod.uid):
+                instance.closed = instance.from_before = False
+        self.forget(pod.uid)
+
     def dead(self, uid: str) -> dict[str, float]:
         return self._dead.get(uid, {})
 
