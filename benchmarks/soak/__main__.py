@@ -32,7 +32,7 @@ OUTCOME = "outcome.json"
 NEEDED = ("TEST_HOST_ADDRESS", "TEST_PODS_ROUTABLE", "TEST_KILL_API_SERVER")
 KINDS = ("memory", "durable", "celery", "routes", "lines", "memory", "durable", "celery")
 JOBS_BEFORE_RESTARTS = 4  # A lesson is learned from the first few.
-BETWEEN_RESTARTS_SECONDS = 3, 12
+BETWEEN_RESTARTS_SECONDS = 3, 30  # With shorter pauses most restarts would fall in an outage.
 # The share of restarts with which each is killed. Going by the clock, a slow machine would do nothing but recover.
 VICTIMS = {"exporter": 0.08, "API server": 0.04, "database": 0.08}
 
