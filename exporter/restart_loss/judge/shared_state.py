@@ -41,7 +41,7 @@ def may_be_reissued(index: EvidenceIndex, event: RunEvent) -> bool:
 
 def answers_for_others(index: EvidenceIndex, run: str) -> Iterator[CrossProcessAnswer]:
     events = index.runs[run]
-    if {"alive", "ended"}.isdisjoint(map(attrgetter("kind"), events)):
+    if not _was_answered(events):
         return
     # Some servers answer any DELETE with success, so one that follows a not-found shows nothing.
     was_not_found = any(event.kind == "not_found" for event in events[: _first_ending(events)])
@@ -87,11 +87,18 @@ def shared_at_death(index: EvidenceIndex, death: Death, route: str = "") -> bool
 
 
 def shared_lately(index: EvidenceIndex, now: float) -> bool:
+    runs = index.multi_process_runs
+    if not runs or not index.derived("answered", (RunEvent,), lambda: any(_was_answered(index.runs[r]) for r in runs)):
+        return False
     return any(
         second.last >= now - HOUR or index.end_of(second.process) is None
         for run in index.multi_process_runs
         for _, second in answers_for_others(index, run)
     )
+
+
+def _was_answered(events: Sequence[RunEvent]) -> bool:
+    return not {"alive", "ended"}.isdisjoint(map(attrgetter("kind"), events))
 
 
 def _first_ending(events: Sequence[RunEvent]) -> int:
