@@ -33,6 +33,8 @@ LONGEST_BETWEEN_SWEEPS = 1800.0
 KEPT_ITEMS_SWEPT_PER_SECOND = 4
 RETRY_AFTER_ERROR = 5.0
 RUNS_REPORTED_PER_SECOND = 10_000
+WORKLOADS_REPORTED_PER_SECOND = 100  # Each second, 500 busy workloads would take a quarter of a core.
+LONGEST_REPORT_PAUSE = 5.0
 # A verdict takes twice the memory until it is stored, so a long pass lets the ledger catch up, unless that is stuck.
 MOST_FACTS_AHEAD_OF_THE_LEDGER = 10_000
 LONGEST_WAIT_FOR_THE_LEDGER = 3.0
@@ -96,9 +98,13 @@ class Engine:
                 self._mark_not_judged(state, error)
 
     def report(self, *, everything: bool = False) -> None:
-        """Renews the reports that are due."""
+        """Renews the reports that are due. A death or a verdict makes one due at once."""
+        changed = sum(state.changed_since_report for state in self.workload_states())
+        pause = min(max(REPORT_EVERY, changed / WORKLOADS_REPORTED_PER_SECOND), LONGEST_REPORT_PAUSE)
         due = [
-            state for state in self.workload_states() if everything or state.report_now or self._report_is_due(state)
+            state
+            for state in self.workload_states()
+            if everything or state.report_now or self._report_is_due(state, pause)
         ]
         if not due and self.reports.keys() <= self._workloads.states.keys():
             return
@@ -213,10 +219,10 @@ class Engine:
         for listener in self.on_verdict:
             listener(verdict)
 
-    def _report_is_due(self, state: WorkloadState) -> bool:
+    def _report_is_due(self, state: WorkloadState, pause: float) -> bool:
         waited = self.now - state.reported_at
         if state.changed_since_report:
-            return waited >= REPORT_EVERY + len(state.index.runs) / RUNS_REPORTED_PER_SECOND
+            return waited >= pause + len(state.index.runs) / RUNS_REPORTED_PER_SECOND
         soon = state.index.deaths_in and len(state.index.runs) < RUNS_REPORTED_PER_SECOND
         return waited >= (REPORT_EVERY_AFTER_A_DEATH if soon else IDLE_REPORT_EVERY)
 
