@@ -56,6 +56,13 @@ def test_a_queued_run_is_safe_only_if_its_broker_keeps_it(redelivers, state, at_
     assert gate_before(scene.sees(91, "a", "next", "started").sees(92, "a", "next", "finished")).state == "pass"
 
 
+def test_a_run_whose_pod_has_died_holds_up_no_deploy():
+    scene = busy(worker(), "a")
+    scene.replaces(scene.now + 1, "a", "b")
+    assert scene.verdicts(scene.now + 15) == {"open": "pending"}
+    assert gate_before(scene).state == "pass"
+
+
 def test_a_drain_waits_only_for_the_pods_on_its_node():
     scene = busy(pod(worker(), 80, "b", node="node-2"))
     assert drain_of(scene, "node-2")[:2] == ("waiting", "shop/agent: 1 run would be lost by a drain now.")

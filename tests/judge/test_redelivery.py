@@ -91,6 +91,26 @@ def test_a_store_tells_held_from_lost(released_at, outcome):
     assert scene.verdicts(80) == {"j1": outcome}
 
 
+def behind_a_countdown():
+    """j1 waits for a countdown, which only the store shows. So j2 has the slot that j1 is presumed to have."""
+    scene = worker(**CELERY, infers_starts=True).sees(5.1, "a", "j1", "started", "worker", presumed=True)
+    return scene.stores(6, "j1", "held", due_at=T0 + 3605).sees(7, "a", "j2", "queued", "worker")
+
+
+def test_a_task_that_its_broker_never_showed_is_lost_although_it_seemed_to_wait():
+    scene = behind_a_countdown().replaces(10, "a", "b")
+    assert scene.verdicts(30) == {"j1": "delayed", "j2": "pending"}
+    assert scene.verdicts(80) == {"j1": "delayed", "j2": "lost/inferred"}
+    assert scene.stores(200, "j1", "released").verdicts(300)["j2"] == "lost/inferred"
+    assert {verdict.replay for verdict in scene.engine.verdicts()} == {"unknown"}
+
+
+@pytest.mark.parametrize("shown_at", [8, 14])
+def test_a_task_behind_a_countdown_is_delayed_if_its_broker_shows_it(shown_at):
+    scene = behind_a_countdown().replaces(10, "a", "b").stores(shown_at, "j2", "held", due_at=T0 + 3607)
+    assert scene.verdicts(500) == {"j1": "delayed", "j2": "delayed"}
+
+
 def test_an_uncertain_start_is_only_suspected_and_its_return_is_no_harm():
     scene = (
         worker(**CELERY).sees(6, "a", "j1", "started", "worker", presumed=True, uncertain=True).replaces(10, "a", "b")

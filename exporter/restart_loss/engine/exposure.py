@@ -50,6 +50,8 @@ def harm_to(context: JudgeContext, found: Findings, run: OpenRun) -> Harm | None
     durable = run.durable_until >= context.now
     if durable and run.paused:
         return None
+    if not durable and run.process and context.index.end_of(run.process) is not None:
+        return None  # It waits for the verdict on an earlier death. Only a saved run could go on without a new start.
     if found.resume and (durable or not found.checkpoints) and not found.in_memory:
         return None
     if found.drain_suffices and run.is_work and not run.paused and _has_time_to_finish(context, found, run):

@@ -1,11 +1,14 @@
 """Works out whether a broker will deliver an interrupted job again, and when."""
 
+from math import inf
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from restart_loss.evidence import Death, QueueBehaviour, RunEvent
 from restart_loss.judge.affected_runs import AffectedRun
 from restart_loss.judge.context import JudgeContext
-from restart_loss.judge.deliveries import HOLDS, STORE_LAG
+from restart_loss.judge.deliveries import HOLDS, STORE_LAG, is_held
 from restart_loss.judge.policy import HOUR, SLACK
 from restart_loss.judge.run_state import OPENINGS
 
@@ -64,9 +67,30 @@ def hold_at_death(context: JudgeContext, affected: AffectedRun) -> RunEvent | No
     ends = (e.at for e in events if e.kind == "ended" and e.source == "store" and e.last < affected.death.at)
     unknown_until = max(ends, default=0.0)
     holds = [event for event in events if event.kind in HOLDS and event.at > unknown_until]
+    if is_held(events) is None and _began_in_place_of_a_held_job(context, affected):
+        return replace(affected.before[-1], kind="released", source="store")
     # A later `released` is the broker taking the job back from the dead worker, to queue it again.
     holds = [event for event in holds if event.kind == "held" or event.at <= latest]
     return holds[-1] if holds and holds[-1].at >= affected.state.turn_began_at - SLACK - STORE_LAG else None
+
+
+def _began_in_place_of_a_held_job(context: JudgeContext, affected: AffectedRun) -> bool:
+    """Whether a job that seemed to wait had been acknowledged before any poll could show it.
+
+    An earlier job was presumed to have its slot, but the store shows that one as held, so it may only have waited for a
+    countdown. The store would show this one too, if the broker had a copy.
+    """
+    waiting, death, index = affected.state.waiting, affected.death, context.index
+    behaviour = context.queue_behaviour(death)
+    if not (waiting and behaviour and behaviour.infers_starts and death.worker is None):
+        return False
+
+    def first_presumed_start() -> float:
+        jobs = (index.runs[run] for run in index.runs_in.get(death.process, ()))
+        held = (events for events in jobs if is_held([e for e in events if e.at <= death.at + STORE_LAG]))
+        return min((event.at for events in held for event in events if event.about.presumed), default=inf)
+
+    return index.derived(("held but presumed begun", death.id), (RunEvent, Death), first_presumed_start) < waiting.at
 
 
 def given_up(context: JudgeContext, affected: AffectedRun) -> bool:
