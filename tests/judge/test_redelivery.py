@@ -105,6 +105,12 @@ def test_a_task_that_its_broker_never_showed_is_lost_although_it_seemed_to_wait(
     assert {verdict.replay for verdict in scene.engine.verdicts()} == {"unknown"}
 
 
+def test_that_holds_when_the_countdown_is_first_shown_after_the_death():
+    scene = worker(**CELERY, infers_starts=True).sees(5.1, "a", "j1", "started", "worker", presumed=True)
+    scene.sees(7, "a", "j2", "queued", "worker").replaces(10, "a", "b").until(21)
+    assert scene.stores(22, "j1", "held", due_at=T0 + 3605).verdicts(90) == {"j1": "delayed", "j2": "lost/inferred"}
+
+
 @pytest.mark.parametrize("shown_at", [8, 14])
 def test_a_task_behind_a_countdown_is_delayed_if_its_broker_shows_it(shown_at):
     scene = behind_a_countdown().replaces(10, "a", "b").stores(shown_at, "j2", "held", due_at=T0 + 3607)

@@ -28,7 +28,12 @@ def is_unasked(index: EvidenceIndex, run: str) -> bool:
         if event.kind not in PROGRESS or event.source not in ("events", "worker") or not event.process:
             return False
         about = event.about
-        if about.lesson or about.from_pattern or about.presumed:
+        if (
+            about.lesson
+            or about.from_pattern
+            or about.presumed
+            or (event.kind == "queued" and event.source == "worker")
+        ):
             return False  # What these mean depends on other runs.
     return True
 
