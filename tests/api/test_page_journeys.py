@@ -329,7 +329,7 @@ def test_a_delayed_run_is_shown_beside_a_loss_and_its_prevention(visit):
         assert column(page, "Outcome")[1] == "Delayed due 09:00"
         expect(page.get_by_role("list", name="Key to the outcomes")).to_contain_text("Delayed")
         page.get_by_role("link", name="job_prefetched").click()
-        expect(page.locator("dl")).to_contain_text("Overdue2027-01-15 09:10:12 UTC")
+        expect(page.locator("dl")).to_contain_text("OverdueIf it is not back by 2027-01-15 09:10:12 UTC")
         expect(page.get_by_role("table", name="Evidence")).to_contain_text("Queued")
 
 

@@ -34,7 +34,11 @@ def test_a_delayed_run_and_the_prevention_of_a_loss_are_in_every_output():
         assert (rows["job_prefetched"]["due_at"], rows["job_prefetched"]["replay"]) == ("2027-01-15T09:00:12Z", "")
         assert rows["job_running"]["prevention"] == "Set task_acks_late."
         assert "job_running" not in api.command("report", "--outcome", "delayed").output
-        assert re.search("WAIT: Delayed by.*Overdue .*09:10:12", api.command("explain", "job_prefetched").output, re.S)
+        assert re.search(
+            "WAIT: Delayed by.*Overdue +if it is not back by .*09:10:12",
+            api.command("explain", "job_prefetched").output,
+            re.S,
+        )
         assert "1 run lost. Set task_acks_late." in api.get("gate", workload="agent", phase="after")["message"]
         series = {family.name: dict(s) for family, s in current_series(scene.engine, api.read_model.health, T0)}
         assert series["restart_loss_runs_total"]["shop", "agent", "Deployment", "delayed", "rollout"] == 1

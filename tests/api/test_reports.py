@@ -14,6 +14,7 @@ from restart_loss.cli.client import Client
 from restart_loss.cli.client_options import time_in, workload_filter
 from restart_loss.errors import UserError
 from restart_loss.outputs.formatting import plain
+from restart_loss.outputs.markdown import as_text
 from restart_loss.outputs.serializers import everything_json
 from restart_loss.outputs.terminal import summary
 from tests.api.scenes import HOSTILE, begins, polled_for_ever
@@ -198,6 +199,17 @@ def test_markdown_shows_names_as_text(hostile):
     }
     first_cells = re.findall(r"<tr>\n<td>(.*)</td>", page)
     assert sorted(map(html.unescape, first_cells)) == sorted(plain(run).strip() for run in HOSTILE)
+
+
+@pytest.mark.parametrize("text", ["Set task_acks_late = True (or retries=2).", "Lost at 15:21 UTC: after 1.5 s."])
+def test_markdown_leaves_ordinary_sentences_readable(text):
+    assert as_text(text) == text
+
+
+@pytest.mark.parametrize("text", ["_a_ b__c__ (_d_)", "[a](b)", "![a](1.2)", "a_*b*_c", "<a b=c>", "a\\", "&#42;"])
+def test_markdown_keeps_markup_as_text(text):
+    assert html.unescape(MarkdownIt().renderInline(as_text(text))) == text
+    assert not re.search(r"www\.|://|@", as_text(f"{text} www.example.com http://example.com a@example.com"))
 
 
 @pytest.mark.parametrize("delimiter", [",", ";"])

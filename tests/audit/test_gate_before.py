@@ -99,3 +99,8 @@ def test_the_flags(monkeypatch):
                 gate(*flags)
         assert api.http.get("/api/v1/gate?phase=before").status_code == 422
         assert api.http.get("/api/v1/gate?phase=after&node=node-1").status_code == 422
+
+
+def test_an_access_log_blinds_only_the_check_beforehand():
+    answer = gate_before(service().answers(1, "a", "job1", 200))
+    assert (answer.state, "Alerts and --after still work" in answer.message) == ("blind", True)

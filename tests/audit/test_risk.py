@@ -216,3 +216,73 @@ def test_forced_deaths_are_counted_and_idle_only_where_that_is_known(scene, idle
     for at in (131, 400):
         assert (scene.report(at).recent_forced_deaths, scene.report(at).recent_idle_forced_deaths) == (1, idle)
     assert scene.report(1100).recent_forced_deaths == 0
+
+
+def celery(scene, process):
+    return of_framework(scene, process, prevention="Acknowledge late.", assumption="A default.", infers_starts=True)
+
+
+def held_task(scene, at, process, run, *, countdown=False):
+    if not countdown:
+        scene.stores(at, run, "queued")
+    scene.stores(at, run, "held", due_at=T0 + at + 3600).sees(at, process, run, "queued", "worker")
+    return scene.sees(at + 0.1, process, run, "started", "worker", presumed=True)
+
+
+def killed_with_a_held_task(**task):
+    scene = held_task(celery(service(), "a"), 93, "a", "kept", **task)
+    return celery(pod(scene, 99, "b"), "b").dies(130, "a", began=100, forced=True).until(200)
+
+
+def test_a_running_job_that_its_broker_kept_counts_as_redelivery():
+    one = audited(killed_with_a_held_task())
+    told = " ".join(one["reasons"])
+    assert "kept 1 running job. So a killed job runs again from the start, after a wait of about 59 minutes." in told
+    assert (one["risk"], "does not deliver" in told, "Acknowledge" in one["fix"]) == ("at_risk", False, False)
+
+
+def test_a_job_that_only_waited_for_its_countdown_shows_no_redelivery():
+    assert "Acknowledge late." in audited(killed_with_a_held_task(countdown=True))["fix"]
+
+
+def test_the_latest_death_says_whether_the_broker_keeps_running_jobs():
+    scene = killed_with_a_held_task().sees(210, "b", "gone", "started", "worker").dies(215, "b", "oom_killed")
+    one = audited(celery(pod(scene, 216, "c"), "c").until(700))
+    assert (one["risk"], one["fix"]) == ("loses_work", "Acknowledge late.")
+    held_task(scene, 710, "c", "again").dies(715, "c", "oom_killed")
+    one = audited(celery(pod(scene, 716, "d"), "d").until(800))
+    assert (one["risk"], "Acknowledge" in one["fix"]) == ("at_risk", False)
+
+
+@pytest.mark.parametrize(
+    ("death", "words"),
+    [
+        ({"began": 100, "forced": True}, "it was killed after 2 s, without its full grace period"),
+        ({"estimated": True}, "it was gone at once"),
+    ],
+)
+def test_a_deletion_with_a_short_grace_period_says_nothing_of_sigterm(death, words):
+    scene = celery(service(), "a").sees(95, "a", "cut", "started").dies(102, "a", "deleted", **death)
+    one = audited(celery(pod(scene, 103, "b"), "b").until(600))
+    told = " ".join(one["reasons"])
+    assert (one["risk"], one["fix"]) == ("loses_work", "Acknowledge late.")
+    assert words in told
+    assert "ran out" not in told
+    assert "it exited" not in told
+
+
+def test_a_run_that_was_cut_off_counts_until_one_as_long_has_finished():
+    scene = pod(service().sees(93, "a", "cut", "started"), 99, "b").dies(130, "a", began=100, forced=True).until(600)
+    assert audited(scene)["fix"].startswith("Set `terminationGracePeriodSeconds: 80`. That is a guess")
+    pod(scene, 610, "c", grace=80).dies(612, "b").sees(620, "c", "short", "started")
+    pod(scene, 624, "d", grace=80).sees(645, "c", "short", "finished").dies(646, "c", began=625)
+    one = audited(scene)
+    assert (one["risk"], one["run_seconds"], one["fix"][:27]) == ("at_risk", 37, "Let one of its longest runs")
+    assert audited(job(scene, "d", "long", 700, 760).until(800))["risk"] == "safe"
+
+
+@pytest.mark.parametrize("trait", ["serves_http", "logs_requests"])
+def test_an_idle_http_service_is_told_to_try_some_jobs(trait):
+    one = audited(service().trait(1, trait, "a"))
+    assert one["fix"].startswith("Submit and poll a few jobs, then check again.")
+    assert one["reasons"][0].endswith(" yet.")

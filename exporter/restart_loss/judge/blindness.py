@@ -10,7 +10,15 @@ from restart_loss.evidence import TraitKind
 
 class Blindness(NamedTuple):
     reason: str
-    fix: str
+    fix: str  # A sentence on what is wrong, and then what to do. A lone sentence says what to do.
+
+    @property
+    def problem(self) -> str:
+        return self.fix.removesuffix(self.change).rstrip()
+
+    @property
+    def change(self) -> str:
+        return self.fix.partition(". ")[2] or self.fix
 
 
 NO_WORK = "no_work"  # The reason for a workload that is blind only because it has nothing to show.
@@ -18,6 +26,7 @@ NOT_JUDGED = Blindness(
     "not_judged", "Judging it failed with an internal error: please report the traceback in the exporter's log."
 )
 
+_TRY_JOBS = "Submit and poll a few jobs, then check again."
 _IN_BODIES = "Add the SDK's middleware, print event lines, or add its task store to `stores`."
 _RECREATES = Blindness(
     "silent_recreation", "It silently recreates missing sessions, which hides their loss. Remove --auto_create_session."
@@ -36,16 +45,21 @@ _UNREAD_ROUTE = Blindness(
 _NO_END = Blindness(
     "no_end", "A pattern matches the starts of its runs, but none has matched an end. Check the `finished` pattern."
 )
-_LOGS_UNREAD = Blindness("logs_unread", "Its logs are not read: grant `get` on pods/log, or raise logs.max_streams.")
+_LOGS_UNREAD = Blindness("logs_unread", "Its logs are not read. Grant `get` on pods/log, or raise logs.max_streams.")
 _NO_ACCESS_LOG = Blindness(
     "no_access_log",
     "Its access log seems to be off. Under gunicorn set GUNICORN_CMD_ARGS=--access-logfile=-; "
-    "under uvicorn leave out --no-access-log.",
+    "under uvicorn leave out --no-access-log. If it has only been idle, submit and poll a few jobs, then check again.",
 )
 _NO_REQUEST_LINES = Blindness(
     "no_evidence",
-    "It serves HTTP, and has logged no request yet. If it has had some, turn on its access log, or log each job's id "
-    "when the job starts and when it ends.",
+    f"It serves HTTP, and has logged no request yet. {_TRY_JOBS} If nothing changes, turn on its access log, or log "
+    "each job's id when the job starts and when it ends.",
+)
+_NO_IDS_IN_REQUESTS = Blindness(
+    "no_evidence",
+    f"No job's id has been seen in its requests yet. {_TRY_JOBS} If nothing changes, log each job's id when it starts "
+    "and when it ends, or add its database or Redis to `stores`.",
 )
 _STILL_LEARNING = Blindness(
     "no_evidence",
@@ -68,8 +82,8 @@ _ONLY_REQUESTS = Blindness(
 )
 _NO_EVIDENCE = Blindness(
     "no_evidence",
-    "No job's id has been seen in its log yet. If it runs jobs, log each one's id when it starts and when it ends, "
-    "or add its database or Redis to `stores`.",
+    "No job's id has been seen in its log yet. Let it run a few jobs, then check again. If nothing changes, log each "
+    "job's id when it starts and when it ends, or add its database or Redis to `stores`.",
 )
 
 
@@ -96,5 +110,6 @@ def blindness(traits: set[TraitKind]) -> Blindness | None:
         ("keeps_no_runs" in traits and "speaks_of_jobs" not in traits, _NOTHING_TO_TRACK),
         ("logs_many_requests" in traits and "speaks_of_jobs" not in traits, _ONLY_REQUESTS),
         ("serves_http" in traits and not logs_requests, _NO_REQUEST_LINES),
+        (logs_requests, _NO_IDS_IN_REQUESTS),
     )
     return next((advice for fits, advice in fitting if fits), _NO_EVIDENCE)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from restart_loss.outputs.csv_report import as_csv
 from restart_loss.outputs.formatting import count, plain
-from restart_loss.outputs.markdown import as_code, as_text
+from restart_loss.outputs.markdown import as_code, with_code
 from restart_loss.outputs.models import Audit, AuditedWorkload
 from restart_loss.outputs.terminal import columns, place_of
 
@@ -30,11 +30,11 @@ def audit_markdown(audit: Audit) -> str:
     lines = ["# What a restart would lose", "", _totals(audit), ""]
     for one in audit["workloads"]:
         lines += [f"## {as_code(place_of(one))}: {as_code(one['risk'])}", ""]
-        lines += [*(f"- {as_text(reason)}" for reason in one["reasons"]), ""]
-        lines += [f"**Fix:** {_with_code(one['fix'])}", ""] if one["fix"] else []
+        lines += [*(f"- {with_code(reason)}" for reason in one["reasons"]), ""]
+        lines += [f"**Fix:** {with_code(one['fix'])}", ""] if one["fix"] else []
         lines += [f"    {plain(one['command'])}", ""] if one["command"] else []
     if caveats := list(_caveats(audit)):
-        lines += ["## What could not be seen", "", *(f"- {_with_code(line)}" for line in caveats), ""]
+        lines += ["## What could not be seen", "", *(f"- {with_code(line)}" for line in caveats), ""]
     return "\n".join(lines)
 
 
@@ -55,14 +55,6 @@ def _row(one: AuditedWorkload) -> tuple[str, ...]:
         "-" if grace is None else f"{grace} s",
         "-" if exposed is None else str(exposed),
     )
-
-
-def _with_code(sentence: str) -> str:
-    """Keeps the backticks around a setting, and escapes all else."""
-    parts = plain(sentence).split("`")
-    if len(parts) % 2 == 0 or "" in parts[1::2]:
-        return as_text(sentence)
-    return "".join(f"`{part}`" if place % 2 else as_text(part) for place, part in enumerate(parts))
 
 
 def _totals(audit: Audit) -> str:

@@ -42,7 +42,7 @@ def _lines(run: RunDetail) -> Iterator[str]:
         yield from ("", "Tree")
         yield from columns(_tree_rows(run["tree"], None, 0))
     for lesson in run["lessons"]:
-        yield from ("", f"Read by the lesson {lesson['id']}: {lesson_text.headline(lesson)}")
+        yield from ("", f"Lesson {lesson['id']} recognised this run in the log: {lesson_text.headline(lesson)}")
         yield from (f"  {line}" for line in lesson_text.details(lesson))
 
 
@@ -61,7 +61,8 @@ def _facts(run: RunDetail) -> Iterator[tuple[str, str]]:
         if verdict["due_at"]:
             yield "Due", clock_time(verdict["due_at"])
         if verdict["overdue_at"]:
-            yield "Overdue", clock_time(verdict["overdue_at"])
+            when = "if it is not back by" if verdict["outcome"] == "delayed" else "since"
+            yield "Overdue", f"{when} {clock_time(verdict['overdue_at'])}"
         if verdict["prevention"]:
             yield "Prevention", verdict["prevention"]
     if run["suspected_reason"]:
@@ -85,13 +86,14 @@ def _evidence(entries: list[EvidenceModel]) -> Iterator[tuple[str, ...]]:
 
 
 def _evidence_row(entry: EvidenceModel) -> tuple[str, ...]:
+    until = "several times, last at" if entry["kind"] in ("alive", "not_found") else "until"
     details = [
         entry["cause"],
         entry["tool"],
         entry["idempotency_key"] and f"key {entry['idempotency_key']}",
         entry["step"] is not None and f"step {entry['step']}",
         entry["scope"] == "session" and "in the process only",
-        entry["until"] and f"until {utc(entry['until']):%H:%M:%S}",
+        entry["until"] and f"{until} {utc(entry['until']):%H:%M:%S}",
     ]
     kind = _KINDS.get(entry["kind"]) or entry["kind"]
     return (

@@ -8,9 +8,9 @@ from restart_loss.outputs.models import LessonModel
 from restart_loss.outputs.terminal import columns
 
 _STATES = {
-    "sure": "sure, so it can page",
-    "unsure": "unsure, so it can warn but not page",
-    "off": "switched off",
+    "sure": "it is sure, so a loss will page",
+    "unsure": "it is still unsure, so a loss will only warn",
+    "off": "it is switched off",
 }
 
 

@@ -20,7 +20,18 @@ from restart_loss.outputs.terminal import (
 )
 
 _HARMLESS_IN_CODE = re.compile(r"[\w./:@+=-]+")
-_MARKUP = re.compile(r"[^\w ,;'%/-]|_")
+_MARKUP = re.compile(
+    r"""
+    (?P<harmless>
+        [.:](?=[ ]|$)           # It ends a word, so it makes no link.
+        | (?<=\d)[.:](?=\d)     # In a time or a number.
+        | (?<=[^\W_])[_=](?=[^\W_])  # Inside a word, an underscore starts no emphasis.
+        | (?<=[ ])=(?=[ ])
+    )
+    | [^\w ,;'"%/()?-] | _
+    """,
+    re.VERBOSE,
+)
 
 
 def post_mortem(result: ReportOutput) -> str:
@@ -42,21 +53,21 @@ def _lines(result: ReportOutput) -> Iterator[str]:
         rows = ((clock_time(d["at"]), as_code(place_of(d)), as_code(d["pod"]), as_code(d["cause"])) for d in others)
         yield from _table(("Time", "Workload", "Pod", "Cause"), rows)
     if unseen := list(blind_spots(result)):
-        yield from ("## What could not be seen", "", *(f"- {as_text(line)}" for line in unseen), "")
+        yield from ("## What could not be seen", "", *(f"- {with_code(line)}" for line in unseen), "")
 
 
 def _section(death: DeathModel, runs: list[VerdictModel]) -> Iterator[str]:
     yield from (f"## {clock_time(death['at'])}: {as_code(death['cause'])} in {as_code(place_of(death))}", "")
     yield f"- Pod {as_code(death['pod'])}, container {as_code(death['container'])}"
     if death["forced"]:
-        yield "- The grace period ran out"
+        yield "- Killed for not exiting in time"
     yield from (
         f"- {as_text(name.replace('_', ' ').capitalize())}: {as_code(text)}" for name, text in death["detail"].items()
     )
     if death["suspected"]:
         named = f" ({', '.join(map(as_code, death['suspected_ids']))})" if death["suspected_ids"] else ""
         yield f"- Harm to {count(death['suspected'], 'run')} is suspected{named}. {death['suspected_reason']}"
-    yield from (f"- To prevent this: {as_text(text)}" for text in preventions(runs))
+    yield from (f"- To prevent this: {with_code(text)}" for text in preventions(runs))
     yield ""
     if runs:
         yield from _runs_table(runs)
@@ -91,8 +102,12 @@ def as_code(text: str) -> str:
 
 
 def as_text(text: str) -> str:
-    def escaped(found: re.Match[str]) -> str:
-        ends_a_word = found[0] in ".:" and found.string[found.end() : found.end() + 1] in ("", " ")
-        return found[0] if ends_a_word else f"&#{ord(found[0])};"
+    return _MARKUP.sub(lambda found: found["harmless"] or f"&#{ord(found[0])};", plain(text))
 
-    return _MARKUP.sub(escaped, plain(text))
+
+def with_code(sentence: str) -> str:
+    """Keeps the backticks around a setting, and escapes all else."""
+    parts = plain(sentence).split("`")
+    if len(parts) % 2 == 0 or "" in parts[1::2]:
+        return as_text(sentence)
+    return "".join(f"`{part}`" if place % 2 else as_text(part) for place, part in enumerate(parts))

@@ -28,6 +28,7 @@ _REPLAY = {
     "unsafe": "NOT safe to run again",
     "unknown": "not known to be safe to run again",
 }
+_WITHOUT_REPLAY = {"ask": "only after a check", "wait": "not now", "none": "not needed"}
 
 
 def summary(result: ReplayOutput) -> str:
@@ -126,7 +127,7 @@ def report_table(result: ReportOutput) -> str:
 def _forced_deaths(result: ReportOutput) -> Iterator[str]:
     forced = Counter(place_of(death) for death in result["deaths"] if death["forced"])
     for place, deaths in sorted(forced.items()):
-        yield f"The grace period ran out at {count(deaths, 'death')} in {place}: see restart-loss audit {place}"
+        yield f"{place} had {count(deaths, 'container')} killed for not exiting in time: see restart-loss audit {place}"
 
 
 def _row(run: VerdictModel | SuspicionModel, *cells: str) -> tuple[str, ...]:
@@ -182,7 +183,7 @@ def replay_of(run: VerdictModel) -> str:
 
 
 def replay_in_words(run: VerdictModel) -> str:
-    return replay_of(run) or ("only after a check" if run["advice"]["action"] == "ask" else "not called for")
+    return replay_of(run) or _WITHOUT_REPLAY[run["advice"]["action"]]
 
 
 def without_verdict(suspicions: Iterable[SuspicionModel], runs: Iterable[VerdictModel]) -> list[SuspicionModel]:

@@ -13,6 +13,7 @@ import redis
 
 from restart_loss.config.stores import StoreSettings
 from restart_loss.errors import UserError
+from restart_loss.evidence import Workload
 from restart_loss.install.doctor.storage import check_store
 from restart_loss.sources.stores.backend import StoreUnavailableError, backend_for
 from restart_loss.sources.stores.inspection import inspect_store
@@ -91,6 +92,11 @@ def test_the_command_and_doctor_show_the_jobs_in_flight(stack, program):
     ok, *warnings = check_store("jobs", StoreSettings(url=server.reader_url()), None)
     assert "read as bullmq+celery, with 2 recent runs" in str(ok)
     assert ["-l INFO" in str(warnings[0]), "`preset`" in str(warnings[1])] == [True, True]
+    worker, settings = Workload("shop", "Deployment", "worker"), StoreSettings(url=server.reader_url(), preset="celery")
+    assert ["-l INFO" in str(list(check_store("jobs", settings, [worker], seen))) for seen in ([], [worker])] == [
+        True,
+        False,
+    ]
     assert (ids(server.url, preset="BullMQ"), server.admin.acl_log()) == ({"7"}, [])
 
 

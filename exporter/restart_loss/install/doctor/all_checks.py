@@ -58,8 +58,9 @@ def run_checks(load_settings: Callable[[], Settings], *, scope_is_given: bool) -
             view = visibility.watch_briefly(api, settings, _namespaces(api, settings))
     except UserError as error:
         yield CheckResult("fault", "evidence", "", str(error))
+    watched, showing_runs = (visibility.workloads_of(view), visibility.showing_runs(view)) if view else (None, [])
     for name, store in named(settings.stores).items():
-        yield from check_store(name, store, visibility.workloads_of(view) if view else None)
+        yield from check_store(name, store, watched, showing_runs)
     evidence = visibility.check_visibility(view) if view else ()
     yield from check_annotations(api, settings, _namespaces(api, settings) if api else (), evidence)
     if view:

@@ -17,6 +17,7 @@ from restart_loss.ledger.schema import head
 from restart_loss.ledger.version import VERSION, VERSION_TABLE
 from restart_loss.sources.stores.binding import bound_workload
 from restart_loss.sources.stores.inspection import inspect_store
+from restart_loss.sources.stores.redis.layouts.celery import Celery
 
 
 def check_ledger(location: str) -> CheckResult:
@@ -58,14 +59,19 @@ def _try_writing(connection: Connection) -> str:
     return "it can be read and written"
 
 
-def check_store(name: str, settings: StoreSettings, watched: Collection[Workload] | None) -> Iterator[CheckResult]:
-    """`watched` is None when the cluster could not be seen."""
+def check_store(
+    name: str, settings: StoreSettings, watched: Collection[Workload] | None, showing_runs: Collection[Workload] = ()
+) -> Iterator[CheckResult]:
+    """`watched` is None when the cluster could not be seen. `showing_runs` are those whose open runs are seen."""
     try:
         result = inspect_store(settings)
         runs = "1 recent run" if len(result["runs"]) == 1 else f"{len(result['runs'])} recent runs"
         yield CheckResult("ok", "store", name, f"read as {result['preset']}, with {runs}")
-        yield from (CheckResult("warning", "store", name, advice) for advice in result["advice"])
-        if watched is not None:
-            yield CheckResult("ok", "store", name, f"it belongs to {bound_workload(settings, watched)}")
+        owner = None if watched is None else bound_workload(settings, watched)
+        # Celery's store alone shows no running task, so an owner whose runs are seen already logs them.
+        followed = Celery.advice if result["preset"] == Celery.name and owner in showing_runs else None
+        yield from (CheckResult("warning", "store", name, advice) for advice in result["advice"] if advice != followed)
+        if owner:
+            yield CheckResult("ok", "store", name, f"it belongs to {owner}")
     except UserError as error:
         yield CheckResult("fault", "store", name, str(error))

@@ -92,6 +92,11 @@ def workloads_of(view: Watched) -> list[Workload]:
     return [Workload(seen["namespace"], seen["workload_kind"], seen["workload"]) for seen in view["workloads"]]
 
 
+def showing_runs(view: Watched) -> list[Workload]:
+    pairs = zip(workloads_of(view), view["workloads"], strict=True)
+    return [workload for workload, seen in pairs if not seen["blind"] and seen["open_runs"] is not None]
+
+
 def check_visibility(view: Watched) -> Iterator[CheckResult]:
     for source in view["sources_down"]:
         subject = " ".join(filter(None, (source["source"], source["name"], source["workload"])))

@@ -26,12 +26,14 @@ class Findings:
     blind: Blindness | None
     stop: StopSettings | None  # Of the newest pod.
     length: RunLength | None
+    longest_was_cut_off: bool  # A death ended a run that had lasted longer than any that is known to have finished.
     deaths: list[PastDeath]  # Oldest first.
     behaviour: QueueBehaviour | None
     checkpoints: bool
     polled: bool  # Callers ask about runs.
     sessions: bool  # Its runs are sessions, which callers hold open and no drain ends.
     redelivers: bool  # A broker brings back a job that was running.
+    kept: PastDeath | None  # The death at which a store showed that.
     shared: bool  # One process has answered for another's run.
     misrouted: bool  # One process has failed to.
     autoscaler: str | None  # Empty if there is none, and None if that could not be checked.
@@ -66,7 +68,7 @@ class Findings:
         return [
             past
             for past in self.deaths
-            if past.death.forced
+            if past.ran_out_of_grace
             and not self._has_more_grace_than(past)
             and not any(later.stopped_in_time for later in _of_later_revisions(past, self.deaths))
         ]
@@ -102,7 +104,7 @@ class Findings:
         if self.length is None or self.stop is None or not self.drain:
             return False
         spoilt = any(past.orderly for past in (*self.harmful_deaths, *self.forced_deaths))
-        return not (self.outlasts_grace or self.results_may_vanish or spoilt)
+        return not (self.outlasts_grace or self.longest_was_cut_off or self.results_may_vanish or spoilt)
 
     @property
     def shell_in_doubt(self) -> bool:
@@ -111,7 +113,13 @@ class Findings:
         return bool(self.stop and self.stop.shell) and not any(past.stop and past.stop.shell for past in stopped)
 
     def _is_put_right(self, past: PastDeath) -> bool:
-        if (self.checkpoints and not past.had_checkpoints) or (past.death.forced and self._has_more_grace_than(past)):
+        if self.checkpoints and not past.had_checkpoints:
+            return True
+        if past.ran_out_of_grace and self._has_more_grace_than(past):
+            return True
+        # A broker makes good what was lost with a whole container. It does not stop work from being done twice.
+        only_lost = past.outcomes["lost"] and not (past.repeated_effects or past.death.worker is not None)
+        if only_lost and self.kept and any(_of_later_revisions(past, [self.kept])):
             return True
         good = self._resumed_or_drained
         return bool(good) and any(later.resumed or past.orderly for later in _of_later_revisions(past, good))
@@ -130,6 +138,17 @@ def _of_later_revisions(past: PastDeath, deaths: Iterable[PastDeath]) -> Iterato
         old, new = past.process, later.process
         if old and new and new.at > old.at and (new.revision != old.revision or not new.revision):
             yield later
+
+
+def _kept_by_broker(deaths: list[PastDeath]) -> PastDeath | None:
+    """The latest death of a container at which the broker kept the running jobs, unless one was not kept since."""
+    for past in reversed(deaths):
+        if past.death.worker is None:
+            if past.left_open and (past.outcomes["lost"] or past.outcomes["pending"]):
+                break
+            if past.kept_running:
+                return past
+    return None
 
 
 def findings_on(
@@ -155,21 +174,24 @@ def findings_on(
     ever = {kind for kind in index.trait_kinds() if any(t.workload == workload for t in index.traits_of_kind(kind))}
     # A new revision is taken to save as the earlier ones did, until a run has finished in it without a checkpoint.
     saves = traits if "shows_ends" in traits else traits | (ever - {"store_checkpoints"})
+    cut_off = max((past.longest_open for past in deaths), default=0.0)
+    known, kept = run_length(context, workload, measured, cut_off), _kept_by_broker(deaths)
+    redelivers = (behaviour.redelivers_running or True in context.redelivering_deaths) if behaviour else holds_jobs
     return Findings(
         workload=workload,
         at=context.now,
         traits=traits,
         blind=blind,
         stop=newest[0].stop if newest else None,
-        length=run_length(
-            context, workload, measured, max([longest_open, *(past.longest_open for past in deaths[-1:])])
-        ),
+        length=run_length(context, workload, measured, max(longest_open, cut_off)),
+        longest_was_cut_off=known is not None and known.basis == "unfinished",
         deaths=deaths,
         behaviour=behaviour,
         checkpoints=bool(saves & {"shows_durable_checkpoints", "store_checkpoints"}),
         polled="shows_answers" in ever or any(past.refused_a_caller for past in deaths),
         sessions=workload in with_sessions,
-        redelivers=(behaviour.redelivers_running or True in context.redelivering_deaths) if behaviour else holds_jobs,
+        redelivers=redelivers or kept is not None,
+        kept=kept,
         shared=context.shared_lately or ("shared_state" in ever and not misrouted),
         misrouted=misrouted,
         autoscaler=_checked(context, workload, "autoscaler"),

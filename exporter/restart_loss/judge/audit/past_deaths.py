@@ -22,6 +22,7 @@ from restart_loss.evidence import (
 from restart_loss.judge import visibility
 from restart_loss.judge.blindness import NO_WORK, blindness
 from restart_loss.judge.context import JudgeContext
+from restart_loss.judge.deliveries import is_held
 from restart_loss.judge.policy import RECENT, SKEW, SLACK
 from restart_loss.judge.run_state import is_work, state_after
 
@@ -49,14 +50,28 @@ class PastDeath:
     resumed_unwarned: bool = False  # From a checkpoint that no SIGTERM can have prompted.
     resumed_on_another_node: bool = False
     prevention: str = ""
+    kept_running: int = 0  # Runs that had begun, and that a store showed their broker to hold still.
+    due_at: float | None = None  # When the broker was to have delivered those again.
 
     @cached_property
     def stop(self) -> StopSettings | None:
         return self.process.stop if self.process else None
 
     @cached_property
+    def cut_short(self) -> bool:
+        """It was killed well before its pod's own grace period was over, as by `kubectl delete --grace-period=1`."""
+        death = self.death
+        if not death.forced:  # With `--force` the pod vanishes at once, and no exit is seen.
+            return death.cause == "deleted" and death.estimated and death.at <= death.began_at
+        return self.stop is not None and death.at < death.began_at + self.stop.grace - SKEW
+
+    @cached_property
+    def ran_out_of_grace(self) -> bool:
+        return self.death.forced and not self.cut_short
+
+    @cached_property
     def orderly(self) -> bool:
-        return self.death.cause in ORDERLY
+        return self.death.cause in ORDERLY and not self.cut_short
 
     @cached_property
     def stopped_in_time(self) -> bool:
@@ -164,13 +179,20 @@ def _add_run(context: JudgeContext, past: PastDeath, verdict: Verdict) -> None:
     work = [e for e in events if e.process in (death.process, "") and is_work(e) and e.at <= death.at + SLACK]
     state = state_after(work)
     past.had_checkpoints |= state.checkpoint is not None
-    if state.start and not state.closing and not (state.start.about.presumed and past.said_it_drains):
+    held = verdict.outcome == "delayed" and is_held(events)
+    # A store shows no taking of a job that only waits for its countdown, though the log makes it look begun.
+    only_waited = held and not any(event.kind == "queued" and event.source == "store" for event in work)
+    if state.start and not state.closing and not (state.start.about.presumed and (past.said_it_drains or only_waited)):
         past.left_open = True
+        if held:
+            past.kept_running += 1
+            past.due_at = max(filter(None, (past.due_at, verdict.due_at)), default=None)
         if not state.pause:
             past.longest_open = max(past.longest_open, death.at - max(state.start.at, state.resumed_at))
     past.refused_a_caller |= verdict.outcome == "lost" and verdict.run in context.index.not_found_runs
     if verdict.outcome == "resumed":
-        past.resumed_unwarned |= not past.orderly or any(e.kind == "checkpoint" and e.at < death.began_at for e in work)
+        saved_before = any(event.kind == "checkpoint" and event.at < death.began_at for event in work)
+        past.resumed_unwarned |= death.cause not in ORDERLY or saved_before
         holders = (context.index.processes.get(event.process) for event in events if is_work(event))
         past.resumed_on_another_node |= len({process.node for process in holders if process and process.node}) > 1
 

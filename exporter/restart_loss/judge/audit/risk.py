@@ -28,6 +28,8 @@ _HANDLE_SIGTERM = (
     "longer. In a Dockerfile, write CMD as a JSON list, since otherwise a shell gets the signal."
 )
 _TRY_IT = "Restart it once while a run that you can spare is open, and audit it again."
+_TRY_A_LONG_RUN = "Let one of its longest runs finish, and audit it again."
+_GUESS = "That is a guess, since its longest run was not seen to finish: allow for the longest that you expect."
 
 
 class Fix(NamedTuple):
@@ -97,11 +99,13 @@ def _fix(found: Findings, risk: Risk) -> Fix:
     if harm:
         return Fix(harm.prevention or redelivery or _SAVE)
     if found.blind:
-        return Fix(found.blind.fix)
+        return Fix(found.blind.change)
     if not found.sees_work:
         return Fix("Log each job's id when it starts and when it ends, so that its work can be followed.")
     if redelivery:
         return Fix(redelivery)
+    if found.drain and found.longest_was_cut_off:
+        return Fix(_TRY_A_LONG_RUN)
     # A queue's worker may well drain already.
     return Fix(_TRY_IT if risk == "unknown" or found.drain or found.behaviour else _DRAIN)
 
@@ -110,10 +114,14 @@ def _fix_for_an_orderly_stop(found: Findings) -> Fix | None:
     grace = _needed_grace(found)
     if grace and grace > LONGEST_GRACE:
         return Fix(_SAVE)
-    if change := _needed_for_a_drain(found):
-        return Fix(f"{change} Set `terminationGracePeriodSeconds: {grace}` as well." if grace else change, grace)
+    change = _needed_for_a_drain(found)
     if grace:
-        return Fix(f"Set `terminationGracePeriodSeconds: {grace}`.", grace)
+        setting = f"Set `terminationGracePeriodSeconds: {grace}`"
+        text = f"{change} {setting} as well." if change else f"{setting}."
+        is_guess = found.outlasts_grace and found.length and found.length.basis == "unfinished"
+        return Fix(f"{text} {_GUESS}" if is_guess else text, grace)
+    if change:
+        return Fix(change)
     return Fix(_HANDLE_SIGTERM) if found.forced_deaths else None
 
 
@@ -123,7 +131,9 @@ def _needed_for_a_drain(found: Findings) -> str | None:
         return _EXEC
     if any(past.started_after_sigterm for past in found.forced_deaths):
         return _DRAIN
-    return (past.prevention or _DRAIN) if (past := found.early_exit) else None
+    if past := found.early_exit:
+        return _DRAIN if found.kept else past.prevention or _DRAIN
+    return None
 
 
 def _needed_grace(found: Findings) -> int | None:

@@ -14,6 +14,7 @@ from restart_loss.outputs.models import Action, AdviceModel, State
 from restart_loss.outputs.views.run_status import death_of, events_as_judged, state_of, suspicion_on, verdict_on
 
 _USUAL_LABELS: dict[Action, str] = {"resubmit": "Safe", "none": "Not needed", "wait": "No, wait", "ask": "Check first"}
+_ASK_LATER = "The verdict can take several minutes, so ask again later."
 _REPLAY_LABELS = {"unsafe": "Not safe", "unknown": "Unknown"}
 
 
@@ -114,14 +115,14 @@ class _RunAdvice(NamedTuple):
         if again := self._submitted_again(f"Interrupted by {when}" if verdict.death else "Left open"):
             return again
         if not verdict.death:
-            return Advice("wait", f"{verdict.reason} Ask again shortly.", "Not yet")
+            return Advice("wait", f"{verdict.reason} {_ASK_LATER}", "Not yet")
         if state_of(self.events) == "finished":
             return Advice(
                 "wait", f"It finished, but it is too early to say whether its result outlived {when}.", "Not yet"
             )
         return Advice(
             "wait",
-            f"Interrupted by {when}; it is too early to say whether it will resume. Ask again shortly.",
+            f"Interrupted by {when}; it is too early to say whether it will resume. {_ASK_LATER}",
             "Not yet",
         )
 
@@ -211,7 +212,7 @@ class _RunAdvice(NamedTuple):
     def _from_events(self) -> Advice:
         index, events, state = self.state.index, self.events, state_of(self.events)
         if state != "finished" and self._ended_in_a_shutdown_under_way():
-            return Advice("wait", "Its process ended it while shutting down, so it may be lost. Ask again shortly.")
+            return Advice("wait", f"Its process ended it while shutting down, so it may be lost. {_ASK_LATER}")
         if state in _BY_STATE:
             return _BY_STATE[state]
         if state == "seen" and events[-1].kind == "held":
@@ -258,7 +259,8 @@ def _on_resubmitting(verdict: Verdict) -> str:
     if verdict.replay == "unsafe":
         return f"not safe to resubmit, as it had called {', '.join(verdict.tools or ())}"
     if verdict.replay == "unknown":
-        return "not known to be safe to resubmit, as its side effects were not all reported"
+        others = f" besides {', '.join(verdict.tools)}" if verdict.tools else ""
+        return f"it may have had side effects{others}, so check before you resubmit it"
     return "safe to resubmit"
 
 

@@ -123,11 +123,15 @@ def _on_forced_deaths(found: Findings) -> Iterator[str]:
         yield f"It was killed when its grace period ran out{times} in {_when(found, forced[-1])}."
         if any(past.started_after_sigterm for past in forced):
             yield "It went on starting runs after SIGTERM."
+    for past in [past for past in (*found.harmful_deaths, *found.deaths[-1:]) if past.cut_short][-1:]:
+        killed = f"it was killed after {past.death.at - past.death.began_at:.0f} s, without its full grace period"
+        how = killed if past.death.forced else "it was gone at once, as with `--force`"
+        yield f"In {_when(found, past)} {how}. That says nothing of how it handles SIGTERM."
 
 
 def _on_protection(found: Findings) -> Iterator[str]:
     if found.blind:
-        yield "Its logs show no runs, so a loss may go unseen."
+        yield f"Its logs show no runs, so a loss may go unseen. {found.blind.problem}".rstrip()
     elif found.resume:
         resumed = count(found.resume.outcomes["resumed"], "run")
         yield f"After {_when(found, found.resume)} another pod resumed {resumed}."
@@ -153,12 +157,23 @@ def _on_protection(found: Findings) -> Iterator[str]:
         )
     elif found.shared:
         yield "Any of its processes can look up a run, so results outlive a pod."
-    if found.redelivers and not found.resume:
+    if found.kept and not found.resume:
+        yield _on_kept_runs(found, found.kept)
+    elif found.redelivers and not found.resume:
         yield "Its broker delivers an interrupted job again, which then repeats what it had done."
     elif found.behaviour and not found.resume:
         framework, assumption = found.behaviour.framework, found.behaviour.assumption
         usually = " by default" if assumption else ""
         yield f"{framework} does not deliver a killed job again{usually}."
+
+
+def _on_kept_runs(found: Findings, past: PastDeath) -> str:
+    minutes = round((past.due_at - past.death.at) / 60) if past.due_at else 0
+    wait = f", after a wait of about {count(minutes, 'minute')}" if minutes > 0 else ""
+    return (
+        f"In {_when(found, past)} its broker kept {count(past.kept_running, 'running job')}. "
+        f"So a killed job runs again from the start{wait}."
+    )
 
 
 def _on_time(found: Findings) -> Iterator[str]:
@@ -172,6 +187,8 @@ def _on_time(found: Findings) -> Iterator[str]:
         yield f"How long its runs take is not known, and {grace}."
     elif length.basis == "unfinished":
         yield f"A run took at least {length.seconds:.0f} s, and {grace}."
+        if found.longest_was_cut_off and not found.outlasts_grace:
+            yield "Its longest run was cut off, so the grace period may still be too short."
     else:
         basis = (
             f" ({'p99 of ' if length.runs >= ENOUGH_RUNS else ''}{count(length.runs, 'run')})" if length.runs else ""

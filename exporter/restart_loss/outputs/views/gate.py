@@ -38,6 +38,10 @@ MAX_NAMED = 20
 WAIT_FOR_LATE_EVIDENCE = 5.0  # For a dead container's last lines, or another sidecar's handover record.
 # The judge eventually stops waiting for these sources, but a gate must not pass while one is down.
 _EVIDENCE_SOURCES = ("logs", "store", "handover")
+_NO_OPEN_RUNS = (
+    "Only this check is blind: its log shows a loss afterwards, but not which runs are open now. "
+    "Alerts and --after still work. To check beforehand, print event lines or add its run store."
+)
 _FORECASTS = {
     "lost": "{} would be lost by a {} now.",
     "stranded": "{} may be stranded by a {} now: nothing shows that a new pod resumes from a checkpoint. "
@@ -110,7 +114,7 @@ def _before_stopping(
     if report.blind:
         return GateResult("blind", report.blind.fix)
     if report.runs_at_risk is None:
-        return GateResult("blind", "Its logs do not show which runs are open: print event lines, or add its run store.")
+        return GateResult("blind", _NO_OPEN_RUNS)
     harms: Counter[str] = Counter()
     for exposure in report.exposed:
         if uids is None or not exposure.pod_uid or exposure.pod_uid in uids:

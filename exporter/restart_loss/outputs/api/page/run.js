@@ -63,6 +63,7 @@ const occasion = (death) => `${capital(cause(death.cause))}, ${moment(death.at)}
 
 function facts(run) {
   const { verdict, death, advice } = run;
+  const overdue = verdict?.outcome === "delayed" ? "If it is not back by" : "Since";
   const others = run.also_in.map((other) => h("div", {}, `${place(other)}: `, runLink(other, run.id)));
   return [
     ["Outcome", verdict ? [outcomeBadge(verdict), h("div", {}, verdict.reason)] : `None. Its state is ${run.state}.`],
@@ -72,7 +73,7 @@ function facts(run) {
     ["Side effects", verdict && tools(verdict)],
     ["Work lost", verdict && workLost(verdict.work_lost)],
     ["Due", verdict?.due_at && moment(verdict.due_at)],
-    ["Overdue", verdict?.overdue_at && moment(verdict.overdue_at)],
+    ["Overdue", verdict?.overdue_at && `${overdue} ${moment(verdict.overdue_at)}`],
     ["Prevention", verdict?.prevention],
     ["Input", advice.input_kept ? code(advice.input) : muted("No saved copy is known")],
     ["Also known to", others.length > 0 && others],
@@ -80,13 +81,14 @@ function facts(run) {
 }
 
 function evidence(entry) {
+  const until = ["alive", "not_found"].includes(entry.kind) ? "several times, last at" : "until";
   const about = [
     entry.cause && cause(entry.cause),
     entry.step !== null && entry.kind !== "step" && `at step ${entry.step}`,
     entry.tokens && count(entry.tokens, "token"),
     entry.idempotency_key && `key ${entry.idempotency_key}`,
     entry.scope === "session" && "in the process only",
-    entry.until && `until ${second(entry.until)}`,
+    entry.until && `${until} ${second(entry.until)}`,
   ];
   const name = h(
     "span",

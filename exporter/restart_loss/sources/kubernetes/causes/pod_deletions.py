@@ -49,7 +49,7 @@ class Deletions:
     def explain(self, pod: PodState, request: DeletionRequest, now: float) -> CauseFinding:
         context, kind, owner = self._context, controller_kind(pod), self.controller(pod)
         if kind not in RESOURCES:
-            by = f"{kind} {controller_name(pod)}, or a direct request" if pod.owner else "a direct request"
+            by = f"{kind} {controller_name(pod)}, a person or a tool" if pod.owner else "a person or a tool"
             return CauseFinding("deleted", {"by": by}, firm=False) if request.exact else UNKNOWN_DELETER
         named = context.named(pod.namespace, pod.name, request)
         if not named and (gone := self._deleted_owner(pod, owner, request)):
@@ -66,7 +66,7 @@ class Deletions:
             return finding
         if not request.exact or context.coverage.blind(RESOURCES[kind], pod.namespace, now):
             return UNKNOWN_DELETER
-        return CauseFinding("deleted", {"by": "a direct request: no controller wanted the pod gone"}, firm=False)
+        return CauseFinding("deleted", {"by": "a person or a tool (such as kubectl delete)"}, firm=False)
 
     def _deleted_owner(self, pod: PodState, owner: Owner | None, request: DeletionRequest) -> Owner | None:
         if request.at is None and controller_kind(pod) == "Job":

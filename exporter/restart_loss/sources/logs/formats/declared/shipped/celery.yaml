@@ -5,10 +5,10 @@ interrupted:
   queued: redelivered
   delay_seconds: 3600 # The visibility timeout on Redis. RabbitMQ and SQS are quicker.
   delay_from: delivery
-  assumption: Celery's log does not show when tasks are acknowledged, so its default, as they begin, is assumed.
+  assumption: This assumes that `task_acks_late` is off, which is Celery's default.
   prevention: >-
-    Set task_acks_late = True, and task_reject_on_worker_lost = True for a pool child that is killed.
-    Tasks may then run twice.
+    Set task_acks_late = True and task_reject_on_worker_lost = True.
+    A killed task then runs again from the start. On Redis that takes an hour, unless you lower visibility_timeout.
 blind_fix: Celery logs its tasks only at level INFO. Start the worker with `-l INFO`, or add its Redis to `stores`.
 lines:
   - {text: ["-------------- {}@{} v{} ({...}"], recognises: true}

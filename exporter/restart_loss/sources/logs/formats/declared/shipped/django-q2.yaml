@@ -3,7 +3,7 @@ interrupted:
   running: lost
   delay_seconds: 60 # The default `retry`, for the brokers that deliver again.
   delay_from: delivery
-  assumption: django-q2's log does not name its broker, so its default, Redis, which keeps no copy, is assumed.
+  assumption: This assumes django-q2's default broker, Redis, which keeps no copy of a running task.
   prevention: 'Use a broker with receipts, such as `"orm": "default"` in Q_CLUSTER.'
 blind_fix: 'django-q2 logs its tasks only at level INFO. Set `"log_level": "INFO"` in Q_CLUSTER.'
 lines:

@@ -1,7 +1,7 @@
 name: Procrastinate
 interrupted:
   running: lost
-  assumption: Its row stays `doing`, and it is assumed that no task of yours retries stalled jobs.
+  assumption: Its row stays `doing`. This assumes that no task of yours retries stalled jobs.
   prevention: >-
     Keep --shutdown-graceful-timeout under terminationGracePeriodSeconds and give the task `retry`.
     For a sudden kill, add a periodic task that retries stalled jobs.

@@ -1,7 +1,7 @@
 name: SAQ
 interrupted:
   running: lost
-  assumption: SAQ's log does not show a job's `retries`, so its default, a single attempt, is assumed.
+  assumption: This assumes that the job's `retries` allows a single attempt, which is SAQ's default.
   prevention: Give the job `retries=2` or more, so that SAQ runs it again after a sweep.
 blind_fix: SAQ logs its jobs only at level INFO. Start the worker with `-v`, or add its Redis to `stores`.
 # Each line has three layouts: the usual one, the one with the job's arguments, and that of older versions.

@@ -1,7 +1,7 @@
 name: Sidekiq
 interrupted:
   running: lost
-  assumption: Sidekiq's log does not show how it fetches, so its default, which keeps no copy of a running job, is assumed.
+  assumption: This assumes Sidekiq's default way of fetching, which keeps no copy of a running job.
   prevention: >-
     Keep Sidekiq's `-t` at least 5 s under terminationGracePeriodSeconds, so that it puts running jobs back.
     Only Sidekiq Pro's super_fetch survives a sudden kill.

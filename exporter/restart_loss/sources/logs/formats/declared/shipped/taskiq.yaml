@@ -1,7 +1,7 @@
 name: Taskiq
 interrupted:
   running: lost
-  assumption: Taskiq's log does not name its broker, so one that keeps no copy, such as ListQueueBroker, is assumed.
+  assumption: This assumes a broker that keeps no copy of a running task, such as ListQueueBroker.
   prevention: Use a broker that acknowledges, such as RedisStreamBroker.
 blind_fix: >-
   Taskiq logs no end of a task. Print event lines with the SDK's Taskiq middleware, or use RedisStreamBroker and add
