@@ -71,7 +71,7 @@ CASES = {
         "ask",
         "not safe to resubmit",
     ),
-    "result lost, no promise": (lambda: drained(running(effects_reported=False)), "ask", "not known to be safe"),
+    "result lost, no promise": (lambda: drained(running(effects_reported=False)), "ask", "may have had side effects"),
     "result not yet collected": (
         lambda: polled(running()).sees(8, "a", "job1", "finished").replaces(10, "a", "b"),
         "wait",
@@ -94,7 +94,7 @@ CASES = {
         "Check before you resume it: it had called pay",
     ),
     "survived": (shared_state, "wait", "may not be working on it"),
-    "survived, polled for ever": (polled_for_ever, "ask", "its work may be dead"),
+    "survived, polled for ever": (polled_for_ever, "ask", "it may be stuck"),
     "suspected, resubmitted": (
         lambda: begins(stranded(running().gap(2, 9, "a")), 101, "b", "job2", replay_of="job1"),
         "none",
@@ -133,13 +133,13 @@ CASES = {
     ),
     "lost, no input": (lambda: lost(running()), "resubmit", "input was not kept"),
     "lost, unsafe": (lambda: lost(running().sees(2, "a", "job1", "effect", tool="pay")), "ask", "had called pay"),
-    "lost, no promise": (lambda: lost(running(effects_reported=False)), "ask", "not known to be safe"),
+    "lost, no promise": (lambda: lost(running(effects_reported=False)), "ask", "may have had side effects"),
     "lost, with a gap": (
         lambda: lost(running().gap(2, 3, "a")).answers(14, "b", "job1", 404),
         "ask",
-        "not known to be safe",
+        "may have had side effects",
     ),
-    "missed once, with a gap": (lambda: lost(running().gap(2, 3, "a")), "ask", "not known to be safe"),
+    "missed once, with a gap": (lambda: lost(running().gap(2, 3, "a")), "ask", "may have had side effects"),
     "missed once, long after a gap": (
         lambda: running().gap(2, 3, "a").replaces(100, "a", "b").answers(102, "b", "job1", 404),
         "wait",

@@ -53,7 +53,7 @@ def test_every_summary_shows_suspected_harm(suspected):
     row = csv_rows(suspected)["job_hidden"]
     assert (row["outcome"], row["action"]) == ("suspected", "ask")
     assert re.search(
-        r"Suspected +It showed no end.*PROCESS DIED", suspected.command("explain", "job_hidden").output, re.S
+        r"Suspected +Log lines are missing.*PROCESS DIED", suspected.command("explain", "job_hidden").output, re.S
     )
 
 

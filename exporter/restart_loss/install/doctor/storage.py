@@ -17,7 +17,6 @@ from restart_loss.ledger.schema import head
 from restart_loss.ledger.version import VERSION, VERSION_TABLE
 from restart_loss.sources.stores.binding import bound_workload
 from restart_loss.sources.stores.inspection import inspect_store
-from restart_loss.sources.stores.redis.layouts.celery import Celery
 
 
 def check_ledger(location: str) -> CheckResult:
@@ -69,8 +68,9 @@ def check_store(
         yield CheckResult("ok", "store", name, f"read as {result['preset']}, with {runs}")
         owner = None if watched is None else bound_workload(settings, watched)
         # Celery's store alone shows no running task, so an owner whose runs are seen already logs them.
-        followed = Celery.advice if result["preset"] == Celery.name and owner in showing_runs else None
-        yield from (CheckResult("warning", "store", name, advice) for advice in result["advice"] if advice != followed)
+        logs_tasks = result["preset"] == "celery" and owner in showing_runs
+        needed = (advice for advice in result["advice"] if not (logs_tasks and "-l INFO" in advice))
+        yield from (CheckResult("warning", "store", name, advice) for advice in needed)
         if owner:
             yield CheckResult("ok", "store", name, f"it belongs to {owner}")
     except UserError as error:
