@@ -82,6 +82,17 @@ def test_sidekiq_is_found_under_a_namespace(server, poller):
     assert [(run.id, run.workflow, run.moments[0].pod) for run in poller()().runs] == [("j1", "Export", A)]
 
 
+def test_sidekiqs_rounded_time_does_not_put_a_second_start_before_the_end_of_the_first(server, poller):
+    poll, second = poller(), time.time() // 1
+    sidekiq_job(server.admin, "j1", A, second - 1)
+    poll()
+    server.admin.delete(*server.admin.keys(f"{A}:*"))
+    (ended,) = (moment for moment in poll().runs[0].moments if moment.kind == "ended")
+    sidekiq_job(server.admin, "j1", B, second)
+    (started,) = (moment for run in poll().runs for moment in run.moments if moment.pod == B)
+    assert started.at > ended.at
+
+
 def test_keys_that_only_look_like_a_frameworks_are_passed_over(server, poller):
     for key in ("processes", "rq:queues", "a:meta", "taskiq", "arq:queue", "dramatiq:__heartbeats__", b"\xff:workers"):
         server.admin.set(key, b"\x80")

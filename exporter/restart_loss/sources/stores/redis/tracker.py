@@ -114,7 +114,10 @@ class Tracker:
         if gone := self._gone.pop(key, None):
             if gone.job.delivery == job.delivery:
                 job = replace(job, taken_at=job.taken_at and now)  # It must come after the end that was reported.
-            elif job.host and job.failures == gone.job.failures:
+            elif job.taken_at is not None:
+                # So must this, though Sidekiq rounds it down to a whole second.
+                job = replace(job, taken_at=max(job.taken_at, gone.seen_at + INSTANT))
+            if gone.job.delivery != job.delivery and job.host and job.failures == gone.job.failures:
                 # Another worker has it, and it has not failed, so its own had put it back.
                 yield _report(gone, "open", Moment("requeued", gone.seen_at - INSTANT, until=job.taken_at))
         followed = self._followed[key] = _Followed(job, run, now, now)
