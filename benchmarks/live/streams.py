@@ -1,6 +1,6 @@
 """The CPU and memory of the whole exporter process while pods print as fast as they can. The peer is mtail."""
 
-import json
+import re
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +15,11 @@ from tests.cluster.sidecars import workload
 LAST_SAVE_SECONDS = 2
 
 
+def last_run_in(lines: list[str]) -> str:
+    line = next(line for line in reversed(lines) if "job_" in line)
+    return str(re.findall(r"job_[0-9a-f]{12}|(?<=\[)[0-9a-f-]{36}", line)[-1])
+
+
 def seconds_and_mib(texts: list[list[str]]) -> tuple[float, float]:
     with staged() as stage:
         names, replicas = [f"app-{number}" for number in range(WORKLOADS)], PODS // WORKLOADS
@@ -23,16 +28,17 @@ def seconds_and_mib(texts: list[list[str]]) -> tuple[float, float]:
         # From each workload by turns, as the mixes take turns between their programs.
         pods = [pod for turn in zip(*(stage.pods(replicas, name) for name in names), strict=True) for pod in turn]
 
-        def starts(word: str, pod: str) -> str:
-            return json.dumps({"restart_loss": "started", "run": f"{word}-{pod}"})
+        def poll(word: str, pod: str) -> str:
+            """Marks a place in the log. An event line would stop the learning of job lines."""
+            return f'INFO:     10.244.0.9:40112 - "GET /jobs/{word}-{pod} HTTP/1.1" 200 OK'
 
         def wait_until_read(word: str) -> None:
             for pod in pods:
                 memory.wait_until_known(exporter, f"{word}-{pod}", every=1)
 
         for pod, lines in zip(pods, texts, strict=True):
-            stage.shell(pod, f"echo '{starts('first', pod)}' > {LOG}")
-            stage.upload(pod, [*lines, starts("last", pod)])
+            stage.shell(pod, f"echo '{poll('first', pod)}' > {LOG}")
+            stage.upload(pod, [*lines, poll("last", pod)])
         wait_until_read("first")
         before = exporter.value("process_cpu_seconds_total")
         with ThreadPoolExecutor(PODS) as pool:
@@ -42,6 +48,8 @@ def seconds_and_mib(texts: list[list[str]]) -> tuple[float, float]:
         seconds = exporter.value("process_cpu_seconds_total") - before
         if exporter.value("restart_loss_dropped_total") or exporter.value("restart_loss_recent_log_gaps"):
             raise RuntimeError("the exporter missed lines, so the figure would flatter it")
+        for lines in texts:  # The lines must have been understood, too.
+            memory.wait_until_known(exporter, last_run_in(lines), every=0.1)
         return float(seconds), memory_mib(exporter.program.process.pid)
 
 
