@@ -10,9 +10,10 @@ from benchmarks.lines import LINES, PODS, ROUNDS, WORKLOADS, mtail_seconds
 from benchmarks.live.stage import LOG, staged
 from benchmarks.measure import Row, memory_mib
 from benchmarks.mixes import BUILT_IN_ROUTE, MIXES
+from restart_loss.service.ledger_sync import LONGEST_BETWEEN_SAVES
 from tests.cluster.sidecars import workload
 
-LAST_SAVE_SECONDS = 2
+LAST_SAVE_SECONDS = LONGEST_BETWEEN_SAVES + 1
 
 
 def last_run_in(lines: list[str]) -> str:

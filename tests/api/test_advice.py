@@ -139,8 +139,12 @@ CASES = {
         "ask",
         "may have had side effects",
     ),
-    "missed once, with a gap": (lambda: lost(running().gap(2, 3, "a")), "ask", "may have had side effects"),
-    "missed once, long after a gap": (
+    "missed twice, with a gap": (
+        lambda: lost(running().gap(2, 3, "a")).answers(14, "b", "job1", 404),
+        "ask",
+        "may have had side effects",
+    ),
+    "missed once, with a gap": (
         lambda: running().gap(2, 3, "a").replaces(100, "a", "b").answers(102, "b", "job1", 404),
         "wait",
         "Harm is suspected",

@@ -1,6 +1,7 @@
 """A short seeded run through the product's replay. `make bench` runs the long one."""
 
 import json
+import re
 from itertools import count
 
 import pytest
@@ -77,7 +78,7 @@ def test_a_missed_target_fails_the_command(monkeypatch, capsys):
     poor.count("page", "polled", true=False, reported=True)
     monkeypatch.setattr(command, "try_incidents", lambda *options: poor)
     assert command.main([]) == 1
-    assert "| 0.00% | NO |" in capsys.readouterr().out
+    assert re.search(r"0\.00%.*\*\*missed\*\*", capsys.readouterr().out)
 
 
 def test_a_dumped_incident_replays(tmp_path, capsys):

@@ -1,6 +1,7 @@
 """Keeps the engine and the ledger in step, on a thread of its own so that a slow database stops no judging."""
 
 import threading
+import time
 from collections.abc import Callable
 
 from restart_loss.engine.engine import Engine
@@ -14,6 +15,8 @@ from restart_loss.service.runtime import Runtime
 from restart_loss.supervisor import contained, internal_error, start_thread
 
 SAVE_EVERY = 1.0
+LONGEST_BETWEEN_SAVES = 5.0
+SAVING_SHARE = 0.01  # Of a core.
 HEARTBEAT_EVERY = 10.0
 RETRY_AFTER = 2.0
 WAIT_FOR_A_SAVE = 0.5
@@ -77,12 +80,18 @@ class LedgerSync:
             self._progress.wait_for(lambda: self._rounds_ended >= wanted, seconds)
 
     def _run(self) -> None:
+        pause = SAVE_EVERY
         while True:
-            self._wake.wait(RETRY_AFTER if self._problem else SAVE_EVERY)
+            self._wake.wait(RETRY_AFTER if self._problem else pause)
             self._wake.clear()
             if self._stopped.is_set():  # The last save has been made, and the ledger's folder may be gone.
                 break
+            began = time.thread_time()
             self._round()
+            # Polled runs change every second, so saving less often writes fewer rows. A new count is saved at once
+            # anyway, and lines whose evidence a kill loses are read again. Only other exporters cannot wait.
+            earned = 0.0 if self.is_shared else (time.thread_time() - began) / SAVING_SHARE
+            pause = max(min(earned, LONGEST_BETWEEN_SAVES), SAVE_EVERY)
         self._ledger.close()
 
     def _round(self) -> None:

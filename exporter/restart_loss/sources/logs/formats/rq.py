@@ -24,7 +24,7 @@ _FAILED = re.compile(
 )
 _IDLE = re.compile(r"Worker ([^ ]{1,200}): (?:stopping on request|cleaning registries|done, quitting)")
 _JOB_ID = re.compile(_ID)
-_ASSUMPTION = "RQ's log does not show a job's `retry`, so its default, no retry, is assumed."
+_ASSUMPTION = "This assumes that the job has no `retry`, which is RQ's default."
 _PREVENTION = "Enqueue the job with `retry=Retry(max=1)`, so that RQ runs it again once it finds it abandoned."
 
 

@@ -78,6 +78,7 @@ class LineShape(NamedTuple):
     wording: Wording  # Of the whole line.
     http: bool  # It names a method and a path.
     is_plain: bool  # It holds nothing that could be a run's id or a caller's text.
+    blames_shutdown: bool
 
 
 @dataclass
@@ -127,7 +128,9 @@ def shape_of(text: str) -> LineShape:
             words = _message(parts, value.place, value.place + _WORDS_AFTER)
             values.append((value.start, value.end, Wording(slot, label, words, value.place, _verb(parts, words))))
     values.sort(key=lambda value: noun_of(value[2].slot) != "job")
-    return LineShape(tuple(values[:MAX_VALUES]), whole, bool(_HTTP.search(text, 0, MAX_LINE)), is_plain)
+    is_http, verbs = bool(_HTTP.search(text, 0, MAX_LINE)), {whole.verb, *(wording.verb for _, _, wording in values)}
+    blames_shutdown = not verbs.isdisjoint(("stop", "take", "fail")) and vocabulary.blames_shutdown(text)
+    return LineShape(tuple(values[:MAX_VALUES]), whole, is_http, is_plain, blames_shutdown)
 
 
 def _is_small_number(value: str) -> bool:

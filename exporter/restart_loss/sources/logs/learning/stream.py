@@ -15,7 +15,7 @@ from restart_loss.sources.logs.learning.log_contents import LogContents
 from restart_loss.sources.logs.learning.observations import Answer, Mention, key_of
 from restart_loss.sources.logs.learning.route_templates import readings_of
 from restart_loss.sources.logs.learning.study import Study
-from restart_loss.sources.logs.learning.vocabulary import blames_shutdown, noun_of, says_all_are_done
+from restart_loss.sources.logs.learning.vocabulary import noun_of, says_all_are_done
 from restart_loss.sources.logs.parsing.evidence_sink import LOG
 from restart_loss.sources.logs.parsing.scanner import Scanner
 from restart_loss.sources.logs.parsing.text import COLOUR
@@ -125,7 +125,7 @@ class Stream:
 
     def _read_values(self, text: str, at: float, shape: LineShape, *, observing: bool) -> None:
         seen, reader = self.study.seen, self.study.reader
-        if shape.wording.verb in ("stop", "take") and blames_shutdown(text):
+        if shape.wording.verb in ("stop", "take") and shape.blames_shutdown:
             self._stopping_at = at
         if shape.is_plain and shape.wording.verb in ("done", "stop") and says_all_are_done(shape.wording.words):
             reader.finish_all(self.scanner.sink, at)
@@ -135,7 +135,7 @@ class Stream:
             if noun not in (None, "job", "party") or value in named:
                 continue
             named.add(value)
-            in_shutdown = wording.verb == "fail" and (at < self._stopping_at + LONGEST_DRAIN or blames_shutdown(text))
+            in_shutdown = wording.verb == "fail" and (at < self._stopping_at + LONGEST_DRAIN or shape.blames_shutdown)
             value = seen.in_full(value) if seen.by_abbreviation else value
             mention = Mention(at, self.scanner.sink, value, wording, in_shutdown)
             key = key_of(value, wording)
