@@ -59,17 +59,19 @@ class Intake:
         if event.kind == "alive" and index.extend_last_answer(event):
             if event.about.lesson:  # It may have become recent enough for its lesson.
                 state.uncounted.add(run)
+            if event.about.lesson or run in state.open_runs:
+                state.unmeasured.add(run)
         elif event.kind == "not_found" and len(index.unknown_ids) >= MAX_UNKNOWN_IDS and run not in index.runs:
             return self._drop_not_found(state, event)
         elif index.add_run_event(event):
             self._run_events += 1
             state.uncounted.add(run)
+            state.unmeasured.add(run)
         else:
             return None
         if event.at < state.changed_from:
             state.changed_from = event.at
         state.unjudged.add(run)
-        state.unmeasured.add(run)
         state.changed_since_evaluation = state.changed_since_report = True
         if stored:
             return None

@@ -90,7 +90,13 @@ class Scanner:
                 continue
             if declared.wanted and declared.take(text.strip(), at):
                 continue
-            self._read(text.strip(), at)
+            text = text.strip()
+            if text[:1] == "{" or (request := access_text.quoted_request(text)) is None:
+                self._read(text, at)
+            elif self.is_proxied(request):
+                self._read_proxied(self, request, at)
+            else:
+                self.answer(request, at)
         if declared.wanted:
             declared.save()
         event_lines.end_buffer(data)
@@ -142,9 +148,6 @@ class Scanner:
         fields = None
         if text[:1] == "{":
             fields = json_fields(text)
-        elif (request := access_text.quoted_request(text)) is not None:
-            self._read_request(request, at)
-            return
         elif "=" in text:
             fields = logfmt_fields(text)
             if len(fields) < 2:
