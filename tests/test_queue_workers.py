@@ -99,4 +99,4 @@ def test_a_task_that_died_with_its_child_is_not_called_presumed():
 
 def test_rq_says_that_it_assumed_no_retry():
     (run,) = replay(load(FOLDER / "rq-sigkill.jsonl.gz"))["runs"]
-    assert "no retry, is assumed" in run["reason"]
+    assert "has no `retry`" in run["reason"]
