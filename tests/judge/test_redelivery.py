@@ -105,6 +105,14 @@ def test_a_task_that_its_broker_never_showed_is_lost_although_it_seemed_to_wait(
     assert {verdict.replay for verdict in scene.engine.verdicts()} == {"unknown"}
 
 
+def test_the_store_removes_the_doubt_about_a_presumed_start_and_a_countdown_has_lost_no_work():
+    scene = behind_a_countdown().sees(7.1, "a", "j2", "started", "worker", presumed=True).replaces(10, "a", "b")
+    assert scene.verdicts(80) == {"j1": "delayed", "j2": "lost/inferred"}
+    countdown, running = sorted(scene.engine.verdicts(), key=lambda verdict: verdict.run)
+    assert "Its broker has no copy" in running.reason
+    assert (countdown.work_lost.seconds, round(running.work_lost.seconds)) == (None, 3)
+
+
 def test_that_holds_when_the_countdown_is_first_shown_after_the_death():
     scene = worker(**CELERY, infers_starts=True).sees(5.1, "a", "j1", "started", "worker", presumed=True)
     scene.sees(7, "a", "j2", "queued", "worker").replaces(10, "a", "b").until(21)

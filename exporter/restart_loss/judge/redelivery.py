@@ -67,30 +67,31 @@ def hold_at_death(context: JudgeContext, affected: AffectedRun) -> RunEvent | No
     ends = (e.at for e in events if e.kind == "ended" and e.source == "store" and e.last < affected.death.at)
     unknown_until = max(ends, default=0.0)
     holds = [event for event in events if event.kind in HOLDS and event.at > unknown_until]
-    if is_held(events) is None and _began_in_place_of_a_held_job(context, affected):
+    if is_held(events) is None and _left_the_broker_unseen(context, affected):
         return replace(affected.before[-1], kind="released", source="store")
     # A later `released` is the broker taking the job back from the dead worker, to queue it again.
     holds = [event for event in holds if event.kind == "held" or event.at <= latest]
     return holds[-1] if holds and holds[-1].at >= affected.state.turn_began_at - SLACK - STORE_LAG else None
 
 
-def _began_in_place_of_a_held_job(context: JudgeContext, affected: AffectedRun) -> bool:
-    """Whether a job that seemed to wait had been acknowledged before any poll could show it.
+def _left_the_broker_unseen(context: JudgeContext, affected: AffectedRun) -> bool:
+    """Whether a job that no poll has shown was acknowledged, for a worker that does not log its starts.
 
-    An earlier job was presumed to have its slot, but the store shows that one as held, so it may only have waited for a
-    countdown. The store would show this one too, if the broker had a copy.
+    The store shows other jobs of that worker, so it would show this one if the broker had a copy. If this one seemed to
+    wait, an earlier one must be held although it was presumed to run: that one may only have waited for a countdown.
     """
     waiting, death, index = affected.state.waiting, affected.death, context.index
     behaviour = context.queue_behaviour(death)
-    if not (waiting and behaviour and behaviour.infers_starts and death.worker is None):
+    if not (behaviour and behaviour.infers_starts and death.worker is None):
         return False
 
-    def first_presumed_start() -> float:
+    def first_presumed_start_of_those_held() -> float | None:
         jobs = (index.runs[run] for run in index.runs_in.get(death.process, ()))
-        held = (events for events in jobs if is_held([e for e in events if e.at <= death.at + STORE_LAG]))
-        return min((event.at for events in held for event in events if event.about.presumed), default=inf)
+        held = [events for events in jobs if is_held([e for e in events if e.at <= death.at + STORE_LAG])]
+        return min((e.at for events in held for e in events if e.about.presumed), default=inf) if held else None
 
-    return index.derived(("held but presumed begun", death.id), (RunEvent, Death), first_presumed_start) < waiting.at
+    first = index.derived(("held at", death.id), (RunEvent, Death), first_presumed_start_of_those_held)
+    return first is not None and (waiting is None or first < waiting.at)
 
 
 def given_up(context: JudgeContext, affected: AffectedRun) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from math import inf
 
-from restart_loss.evidence import NO_DETAILS, Death, Suspicion, Verdict
+from restart_loss.evidence import NO_DETAILS, Death, Suspicion, Verdict, WorkLost
 from restart_loss.judge import side_effects
 from restart_loss.judge.affected_runs import AffectedRun, deaths_affecting
 from restart_loss.judge.before_watching import verdict_before_watching
@@ -99,6 +99,7 @@ def _on_tree(context: JudgeContext, root: str, judged: list[Judged]) -> Verdict:
     replay, tools = replay_safety(context, affected, list(dict.fromkeys(below + others)))
     start = affected.state.start.about if affected.state.start else NO_DETAILS
     from_checkpoint = decision is not RESTARTED and decision.outcome != "lost"
+    may_not_have_begun = start.presumed and decision.outcome == "delayed"
     expected, behaviour = decision.redelivery, context.queue_behaviour(affected.death)
     return Verdict(
         workload=affected.death.workload,
@@ -119,7 +120,9 @@ def _on_tree(context: JudgeContext, root: str, judged: list[Judged]) -> Verdict:
         rests_on_timing=affected.rests_on_timing,
         input=start.input,
         workflow=start.workflow,
-        work_lost=side_effects.work_lost(affected, from_checkpoint=from_checkpoint),
+        work_lost=WorkLost()
+        if may_not_have_begun
+        else side_effects.work_lost(affected, from_checkpoint=from_checkpoint),
         tools_in_flight=side_effects.tools_in_flight(affected.state, affected.before)
         if decision.outcome == "stranded"
         else (),

@@ -49,7 +49,7 @@ def _lines(run: RunDetail) -> Iterator[str]:
 def _facts(run: RunDetail) -> Iterator[tuple[str, str]]:
     verdict, death = run["verdict"], run["death"]
     if verdict is None:
-        yield "Verdict", f"None; its state is {run['state']}."
+        yield "Verdict", f"None: no restart is known to have harmed it. Its state is `{run['state']}`."
     else:
         timing = " This rests on timing." if verdict["rests_on_timing"] else ""
         yield "Verdict", f"{outcome_of(verdict)}. {verdict['reason']}{timing}"
@@ -89,6 +89,7 @@ def _evidence_row(entry: EvidenceModel) -> tuple[str, ...]:
     until = "several times, last at" if entry["kind"] in ("alive", "not_found") else "until"
     details = [
         entry["cause"],
+        entry.get("assumed") and "assumed from the order of its worker's jobs",
         entry["tool"],
         entry["idempotency_key"] and f"key {entry['idempotency_key']}",
         entry["step"] is not None and f"step {entry['step']}",

@@ -60,7 +60,7 @@ def _section(death: DeathModel, runs: list[VerdictModel]) -> Iterator[str]:
     yield from (f"## {clock_time(death['at'])}: {as_code(death['cause'])} in {as_code(place_of(death))}", "")
     yield f"- Pod {as_code(death['pod'])}, container {as_code(death['container'])}"
     if death["forced"]:
-        yield "- Killed for not exiting in time"
+        yield "- Killed while shutting down"
     yield from (
         f"- {as_text(name.replace('_', ' ').capitalize())}: {as_code(text)}" for name, text in death["detail"].items()
     )

@@ -151,6 +151,7 @@ class EvidenceModel(TypedDict):
     source: Source | None
     pod: str | None
     container: str | None
+    assumed: Annotated[bool, Description("No line said so. It follows from the order of the worker's jobs.")]
     step: int | None
     tokens: int | None
     tool: str | None

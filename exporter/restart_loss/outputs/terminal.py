@@ -127,7 +127,7 @@ def report_table(result: ReportOutput) -> str:
 def _forced_deaths(result: ReportOutput) -> Iterator[str]:
     forced = Counter(place_of(death) for death in result["deaths"] if death["forced"])
     for place, deaths in sorted(forced.items()):
-        yield f"{place} had {count(deaths, 'container')} killed for not exiting in time: see restart-loss audit {place}"
+        yield f"{place} had {count(deaths, 'container')} killed while shutting down: see restart-loss audit {place}"
 
 
 def _row(run: VerdictModel | SuspicionModel, *cells: str) -> tuple[str, ...]:

@@ -139,6 +139,8 @@ def _on_protection(found: Findings) -> Iterator[str]:
         yield "It saves checkpoints, but " + (
             "they did not prevent this harm." if found.harmful_deaths else "has not been seen to resume from one."
         )
+    elif found.drain and not found.drain.finished_after_sigterm:
+        yield f"In {_when(found, found.drain)} it logged that it waits for its runs, but it was not seen to have any."
     elif found.drain:
         yield f"In {_when(found, found.drain)} it finished its runs before it exited."
     elif found.sessions:
@@ -188,7 +190,7 @@ def _on_time(found: Findings) -> Iterator[str]:
     elif length.basis == "unfinished":
         yield f"A run took at least {length.seconds:.0f} s, and {grace}."
         if found.longest_was_cut_off and not found.outlasts_grace:
-            yield "Its longest run was cut off, so the grace period may still be too short."
+            yield "That run was cut off before it finished, so the grace period may be too short."
     else:
         basis = (
             f" ({'p99 of ' if length.runs >= ENOUGH_RUNS else ''}{count(length.runs, 'run')})" if length.runs else ""

@@ -39,7 +39,7 @@ WAIT_FOR_LATE_EVIDENCE = 5.0  # For a dead container's last lines, or another si
 # The judge eventually stops waiting for these sources, but a gate must not pass while one is down.
 _EVIDENCE_SOURCES = ("logs", "store", "handover")
 _NO_OPEN_RUNS = (
-    "Only this check is blind: its log shows a loss afterwards, but not which runs are open now. "
+    "Its log does not show which runs are open now. "
     "Alerts and --after still work. To check beforehand, print event lines or add its run store."
 )
 _FORECASTS = {

@@ -99,6 +99,7 @@ def _event_entry(index: EvidenceIndex, event: RunEvent) -> EvidenceModel:
     return entry | {
         "until": event.until,
         "source": event.source,
+        "assumed": event.about.presumed,
         "step": event.step,
         "tokens": event.tokens,
         "tool": event.about.tool,
@@ -115,6 +116,7 @@ def _entry(index: EvidenceIndex, fact: RunEvent | Death | Gap, kind: EvidenceKin
         "container": where.container if where else None,
         "until": None,
         "source": None,
+        "assumed": False,
         "step": None,
         "tokens": None,
         "tool": None,
