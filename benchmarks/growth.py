@@ -1,5 +1,6 @@
 """How the cost of an incident grows with its size, in a replay and live, for the shapes that strain the judge."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from statistics import fmean
@@ -73,6 +74,7 @@ def _small_and_large(path: Path, shape: Shape, size: int, lost: Callable[[int], 
 
 
 def rows() -> Iterator[Row]:
+    logging.getLogger("restart_loss.service.runtime").addHandler(logging.NullHandler())  # It logs every verdict.
     for name, path in ("Replay", replayed), ("Live", live):
         for work, shape, size, lost in SHAPES:
             small, large = _small_and_large(path, shape, size, lost)

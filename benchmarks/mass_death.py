@@ -66,7 +66,7 @@ def _measure_here(runs: int) -> Figures:
 def _pause_between_ticks(exporter: Exporter) -> None:
     """The clock skips that pause, but a ledger with much to write must still get its CPU time."""
     engine, until = exporter.runtime.pipeline.engine, time.process_time() + TICK
-    while engine.is_in_a_pass and engine.has_unsaved and time.process_time() < until:
+    while engine.is_in_a_pass and engine.unsaved_rows and time.process_time() < until:
         time.sleep(0.05)
 
 

@@ -125,8 +125,8 @@ class Engine:
         self.reports = {w: report for w, report in reports.items() if self.only in (None, w)}
 
     @property
-    def has_unsaved(self) -> bool:
-        return self._workloads.has_unsaved
+    def unsaved_rows(self) -> int:
+        return self._workloads.unsaved_rows
 
     @property
     def has_unsaved_counts(self) -> bool:

@@ -55,8 +55,8 @@ class Workloads:
                     del self.groups[group]
 
     @property
-    def has_unsaved(self) -> bool:
-        return bool(self._deletions) or any(s.unsaved_runs or s.unsaved_facts for s in self.states.values())
+    def unsaved_rows(self) -> int:
+        return len(self._deletions) + sum(len(s.unsaved_runs) + len(s.unsaved_facts) for s in self.distinct_states())
 
     @property
     def has_unsaved_counts(self) -> bool:

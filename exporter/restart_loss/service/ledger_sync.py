@@ -17,6 +17,7 @@ from restart_loss.supervisor import contained, internal_error, start_thread
 SAVE_EVERY = 1.0
 LONGEST_BETWEEN_SAVES = 5.0
 SAVING_SHARE = 0.01  # Of a core.
+MOST_ROWS_HELD_BACK = 10_000  # A larger write would raise the peak of memory.
 HEARTBEAT_EVERY = 10.0
 RETRY_AFTER = 2.0
 WAIT_FOR_A_SAVE = 0.5
@@ -80,19 +81,28 @@ class LedgerSync:
             self._progress.wait_for(lambda: self._rounds_ended >= wanted, seconds)
 
     def _run(self) -> None:
-        pause = SAVE_EVERY
+        rests_until = 0.0
         while True:
-            self._wake.wait(RETRY_AFTER if self._problem else pause)
+            self._wake.wait(RETRY_AFTER if self._problem else SAVE_EVERY)
             self._wake.clear()
             if self._stopped.is_set():  # The last save has been made, and the ledger's folder may be gone.
                 break
-            began = time.thread_time()
-            self._round()
-            # Polled runs change every second, so saving less often writes fewer rows. A new count is saved at once
-            # anyway, and lines whose evidence a kill loses are read again. Only other exporters cannot wait.
-            earned = 0.0 if self.is_shared else (time.thread_time() - began) / SAVING_SHARE
-            pause = max(min(earned, LONGEST_BETWEEN_SAVES), SAVE_EVERY)
+            if time.monotonic() >= rests_until or not self._can_wait():
+                began = time.thread_time()
+                self._round()
+                rest = min((time.thread_time() - began) / SAVING_SHARE, LONGEST_BETWEEN_SAVES - SAVE_EVERY)
+                rests_until = time.monotonic() + rest
         self._ledger.close()
+
+    def _can_wait(self) -> bool:
+        """Polled runs change every second, so a busy exporter writes fewer rows by saving less often.
+
+        A new count is saved at once anyway, and lines whose evidence a kill loses are read again.
+        """
+        if self.is_shared or self._problem or self._awaited_round > self._rounds_begun:
+            return False
+        with self._runtime.lock:
+            return self._runtime.pipeline.engine.unsaved_rows < MOST_ROWS_HELD_BACK
 
     def _round(self) -> None:
         with self._progress:
@@ -146,7 +156,7 @@ class LedgerSync:
     def _sync(self) -> None:
         runtime, now = self._runtime, self._runtime.clock.now()
         with runtime.lock:
-            unsaved, judged_through = runtime.pipeline.engine.has_unsaved, runtime.pipeline.engine.now
+            unsaved, judged_through = runtime.pipeline.engine.unsaved_rows, runtime.pipeline.engine.now
         if self._ledger.reopen_if_replaced():
             self._heartbeat_at = 0.0
             self._report(

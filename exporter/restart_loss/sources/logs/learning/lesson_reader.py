@@ -78,11 +78,12 @@ class LessonReader:
             _emit(sink, at, run, "finished", "worker", _about(lesson))
 
     def read_answer(self, answer: Answer, reading: Reading) -> None:
-        at, sink, request = answer
+        at, sink, request = answer.at, answer.sink, answer.request
+        succeeded = answer.succeeded
         method, status, source = request.method, request.status, sink.request_source
         if lesson := self._routes.get(f"{method} {reading.masked_path}"):
             self._read_without_id(answer, lesson)
-        if method == "POST" and answer.succeeded and (lesson := self._accepting.get(reading.masked_path)):
+        if method == "POST" and succeeded and (lesson := self._accepting.get(reading.masked_path)):
             _emit(sink, at, "", "accepted", source, _about(lesson))
         for template, value in reading.candidates if method in ("GET", "DELETE") else ():
             if (lesson := self._routes.get(template)) is None:
@@ -91,8 +92,8 @@ class LessonReader:
                 continue
             self.used.add(lesson)
             target = _target(template, value, request.target)
-            run = sink.shared.run_names.name(sink.workload, target, at, sink.shared.out, exists=answer.succeeded)
-            if answer.succeeded:
+            run = sink.shared.run_names.name(sink.workload, target, at, sink.shared.out, exists=succeeded)
+            if succeeded:
                 sink.add_event(
                     at, run, "alive" if method == "GET" else "ended", source, request.worker, about=_about(lesson)
                 )
@@ -111,7 +112,7 @@ class LessonReader:
     def _read_without_id(self, answer: Answer, lesson: str) -> None:
         """Emits each refusal, and each success that is a process's first or follows a refusal."""
         self.used.add(lesson)
-        at, sink, request = answer
+        at, sink, request = answer.at, answer.sink, answer.request
         kind: RunEventKind
         if request.status in REFUSALS and request.status < 500:
             kind = "not_found"

@@ -38,10 +38,11 @@ class LogContents:
 
     def add_request(self, status: int, at: float) -> None:
         self._requests += 1
-        self._sink.add_trait(at, "logs_requests")
+        if self._requests == 1:
+            self._sink.add_trait(at, "logs_requests")
         if status == 202:
             self._sink.add_trait(at, "speaks_of_jobs")
-        if self._requests >= REQUESTS_WITH_NO_JOB:
+        if self._requests == REQUESTS_WITH_NO_JOB:
             self._sink.add_trait(at, "logs_many_requests")
 
     @property

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import msgspec
 
@@ -29,7 +28,7 @@ class Mention(msgspec.Struct, frozen=True):
     in_shutdown: bool = False  # This line, or one just before it, speaks of a signal or a cancellation.
 
 
-class Answer(NamedTuple):
+class Answer(msgspec.Struct, frozen=True):
     at: float
     sink: EvidenceSink
     request: HttpRequest

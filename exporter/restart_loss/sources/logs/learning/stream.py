@@ -120,7 +120,9 @@ class Stream:
                 return
         answer = Answer(at, scanner.sink, request)
         study.reader.read_answer(answer, reading)
-        if reading.masked_path and (observing or any(run in study.seen.followed for _, run in reading.candidates)):
+        for _, run in reading.candidates:
+            observing = observing or run in study.seen.followed
+        if observing and reading.masked_path:
             study.seen.add_answer(answer, reading.candidates, reading.masked_path)
 
     def _read_values(self, text: str, at: float, shape: LineShape, *, observing: bool) -> None:
