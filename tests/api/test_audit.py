@@ -49,7 +49,7 @@ def test_a_name_narrows_it(api):
 
 
 def test_report_names_the_workloads_that_were_killed_at_their_grace_period(deploy):
-    lines = [line for line in deploy.command("report").stdout.splitlines() if "not while shutting down" in line]
+    lines = [line for line in deploy.command("report").stdout.splitlines() if "while shutting down" in line]
     assert lines == ["shop/agent had 1 container killed while shutting down: see restart-loss audit shop/agent"]
 
 

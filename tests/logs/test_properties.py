@@ -81,6 +81,13 @@ def test_a_search_finds_just_the_lines_that_hold_a_word(words, text, is_busy):
     assert search.first_in(data) == {word: data.find(word) for word in words if word in data}
 
 
+@pytest.mark.parametrize("busy_bytes", [0, 2**60])
+def test_a_segment_of_a_path_is_found_only_whole(busy_bytes, monkeypatch):
+    monkeypatch.setattr(prefilter, "BUSY_BYTES", busy_bytes)
+    data = b"/s/job_1\n/job-1 /job\n/jobs/1\n/jobsite\n"
+    assert prefilter.Words([], [b"/job", b"/jobs"]).lines_in(data) == {9, 21}
+
+
 @pytest.mark.parametrize(
     "start", ["", "{", '{"restart_loss":', '1 - - [d] "GET /jobs/1 HTTP/1.1" 404 2 "-" "-" 1 1 [a] ']
 )

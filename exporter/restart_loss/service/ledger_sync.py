@@ -17,7 +17,7 @@ from restart_loss.supervisor import contained, internal_error, start_thread
 SAVE_EVERY = 1.0
 LONGEST_BETWEEN_SAVES = 5.0
 SAVING_SHARE = 0.01  # Of a core.
-MOST_ROWS_HELD_BACK = 10_000  # A larger write would raise the peak of memory.
+MOST_ROWS_HELD_BACK = 5000  # A larger write would raise the peak of memory.
 HEARTBEAT_EVERY = 10.0
 RETRY_AFTER = 2.0
 WAIT_FOR_A_SAVE = 0.5

@@ -14,13 +14,13 @@ class LineSelection:
         self.has_rare_marker = False  # The marker has been seen in a spelling that `marker.NEEDLE` does not find.
         self._formats = formats
         self._rich = rich
-        self._others: tuple[frozenset[bytes], ...] = ()
+        self._segments = self._words = frozenset[bytes]()
         self._wanted = self._triggers = Words(())
 
-    def lines_in(self, data: bytes, *others: frozenset[bytes]) -> set[int]:
-        """Returns their offsets. A line that holds one of the `others` is wanted too."""
-        if others != self._others:
-            self._others = others
+    def lines_in(self, data: bytes, segments: frozenset[bytes], words: frozenset[bytes]) -> set[int]:
+        """Returns their offsets. A line with one of these path segments or words is wanted too."""
+        if (segments, words) != (self._segments, self._words):
+            self._segments, self._words = segments, words
             self._renew()
         starts = self._wanted.lines_in(data)
         if first := self._triggers.first_in(data):
@@ -39,8 +39,9 @@ class LineSelection:
 
     def _renew(self) -> None:
         self.active = [each for each in self._formats if each.active]
-        wanted, triggers = {marker.NEEDLE}.union(*self._others), set[bytes]()
+        wanted, triggers = {marker.NEEDLE, *self._words}, set[bytes]()
         for each in self._formats:
+            wanted.update(each.paths)
             if each.active:
                 wanted.update(each.triggers, each.needles)
             else:
@@ -50,4 +51,4 @@ class LineSelection:
         else:
             triggers.add(RichText.trigger)
         (wanted if self.has_rare_marker else triggers).update(marker.RARE_NEEDLES)
-        self._wanted, self._triggers = search_for(frozenset(wanted)), search_for(frozenset(triggers))
+        self._wanted, self._triggers = search_for(frozenset(wanted), self._segments), search_for(frozenset(triggers))

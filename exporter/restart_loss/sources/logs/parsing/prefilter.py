@@ -1,6 +1,7 @@
 """Finds the lines worth reading by searching whole buffers, so that Python never touches the others."""
 
-from collections.abc import Iterable
+import string
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
@@ -12,29 +13,31 @@ _STAMP_ROOM = 64
 BUSY_BYTES = 64 * 1024
 # For words that begin with three bytes or fewer, the library picks a search that is ten times slower on logs.
 _FILLERS = [bytes([byte]) * 4 for byte in range(0xF8, 0xFC)]  # UTF-8 has no such bytes.
+_IN_A_SEGMENT = frozenset(each.encode() for each in string.ascii_letters + string.digits + "_-")
 
 
 class Words:
     """Searches for many words in one pass. Preparing that has a cost, so it waits until there is much to search."""
 
-    def __init__(self, words: Iterable[bytes]) -> None:
-        self._words = [word for word in words if word]
+    def __init__(self, words: Iterable[bytes], segments: Iterable[bytes] = ()) -> None:
+        """`segments` are whole parts of a path, so that `/job` does not find `/job_1`."""
+        plain = [word for word in words if word]
+        self._words, self._plain = [*plain, *(each for each in segments if each not in plain)], len(plain)
         self._searched = 0
         self._automaton: BytesAhoCorasick | None = None
 
     def lines_in(self, data: bytes, position: int = 0) -> set[int]:
         """The offset of each line that holds one of them at or after `position`."""
-        find, rfind = data.find, data.rfind
+        rfind, plain = data.rfind, self._plain
         if automaton := self._automaton or self._prepare(data):
             found = automaton.find_matches_as_indexes(data)
-            return {rfind(b"\n", 0, at) + 1 for _, at, end in found if end > position}
-        starts = set()
-        for word in self._words:
-            at = find(word, position)
-            while at >= 0:
-                starts.add(rfind(b"\n", 0, at) + 1)
-                at = find(word, find(b"\n", at) + 1 or len(data))
-        return starts
+        else:
+            found = [(number, *span) for number, word in enumerate(self._words) for span in _spans(word, data)]
+        return {
+            rfind(b"\n", 0, at) + 1
+            for number, at, end in found
+            if end > position and (number < plain or data[end : end + 1] not in _IN_A_SEGMENT)
+        }
 
     def first_in(self, data: bytes) -> dict[bytes, int]:
         """Where each one first occurs. It is meant for words that most buffers lack."""
@@ -48,14 +51,20 @@ class Words:
     def _prepare(self, data: bytes) -> BytesAhoCorasick | None:
         self._searched += len(data)
         if self._searched > BUSY_BYTES and self._words:
-            self._automaton = BytesAhoCorasick(self._words + _FILLERS, MatchKind.LeftmostFirst)
+            self._automaton = BytesAhoCorasick(self._words + _FILLERS, MatchKind.LeftmostLongest)
         return self._automaton
 
 
 @lru_cache(maxsize=32)
-def search_for(words: frozenset[bytes]) -> Words:
+def search_for(words: frozenset[bytes], segments: frozenset[bytes] = frozenset()) -> Words:
     """The streams of one program look for the same words, and so share one search."""
-    return Words(words)
+    return Words(words, segments)
+
+
+def _spans(word: bytes, data: bytes) -> Iterator[tuple[int, int]]:
+    end = 0
+    while (at := data.find(word, end)) >= 0:
+        yield at, (end := at + len(word))
 
 
 def cut_long_lines(data: bytes, limit: int) -> tuple[bytes, int]:

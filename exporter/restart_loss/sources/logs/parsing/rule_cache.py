@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from restart_loss.config.logs import LogSettings
 from restart_loss.errors import UserError
 from restart_loss.sources.bounded_dict import BoundedDict
-from restart_loss.sources.logs.formats import FORMATS
 from restart_loss.sources.logs.formats.declared.catalogue import users_format, with_shipped
 from restart_loss.sources.logs.formats.declared.line_format import LineFormat
 from restart_loss.sources.logs.http.routes import Route, Routes
@@ -34,9 +33,7 @@ class Rules:
         self.formats = formats
         self.routes = Routes(routes)
         self.target = lru_cache(maxsize=MAX_TARGETS)(self.routes.target)  # A run is polled many times.
-        # Every request that is read holds one of these.
-        words = {f"/{word}".encode() for word in self.routes.words}
-        self.paths = frozenset(words.union(*(kind.paths for kind in FORMATS)))
+        self.paths = frozenset(f"/{word}".encode() for word in self.routes.words)  # A path with a run has one.
         self.patterns = Patterns(patterns) if patterns else None
 
 
