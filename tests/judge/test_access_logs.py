@@ -159,6 +159,16 @@ class TestAJobWhoseIdWasNeverLogged:
         assert scene.verdicts(200) == {}
         assert scene.not_founds(200) == {"unknown_id": 2}
 
+    def test_an_id_from_the_gap_of_a_later_process_withdraws_nothing(self):
+        def restarted_twice(scene):
+            return scene.replaces(50, "b", "c").answers(52, "c", "x2", 404).verdicts(300)
+
+        def once():
+            return self.accepted().replaces(10, "a", "b").answers(12, "b", "j1", 404)
+
+        assert restarted_twice(once().gap(40, 49, "b")) == {"j1": "lost/inferred"}
+        assert restarted_twice(once()) == {}
+
     def test_not_when_a_living_peer_turns_out_to_have_it(self):
         scene = two_pods().answers(5, "a", "", 202).replaces(10, "a", "c").answers(12, "c", "j1", 404)
         assert scene.answers(20, "b", "j1", 200).verdicts(200) == {}

@@ -119,7 +119,7 @@ class IdlessRequests:
     def _assign_to_deaths(self, unknown_ids: list[RunEvent], deaths: list[Death]) -> dict[str, Death]:
         """Gives each id a death. Returns nothing if there are more ids than jobs, since any of them could be fake."""
         room = {death.id: self._unlogged_jobs(death) for death in deaths}
-        assigned = {}
+        assigned, assigned_until = {}, inf
         for event in unknown_ids:
             asked = {answer.process for answer in self._index.runs[event.run]}
             route = event.about.lesson
@@ -132,9 +132,11 @@ class IdlessRequests:
                 and (death.process not in asked or (death.worker is not None and event.at > death.at))
             ]
             if not fitting:
-                return {}
+                # A later process with a gap may have accepted this one unseen, which casts no doubt on the earlier ids.
+                later = (death for death in deaths if assigned_until < death.began_at - SKEW <= event.at)
+                return assigned if any(self._context.has_gap(d.process, d.began_at - HOUR) for d in later) else {}
             room[fitting[0].id] -= 1
-            assigned[event.run] = fitting[0]
+            assigned[event.run], assigned_until = fitting[0], event.at
         return assigned
 
     def _unlogged_jobs(self, death: Death) -> int:
