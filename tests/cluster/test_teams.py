@@ -109,8 +109,14 @@ def check_runbooks(ops, shop, page, job):
     variables |= {"EXPORTER_NAMESPACE": place, "EXPORTER": exporter}
 
     every = [block for runbook in RUNBOOKS.glob("RestartLoss*.md") for block in blocks(runbook)]
-    (hold,) = (block for block in every if "rollout pause" in block)
-    commands = {line for block in every if block != hold for line in block.splitlines() if not line.startswith("#")}
+    (hold,), (resume,) = ([block for block in every if f"rollout {verb}" in block] for verb in ("pause", "resume"))
+    commands = {
+        line
+        for block in every
+        if block not in (hold, resume)
+        for line in block.splitlines()
+        if not line.startswith("#")
+    }
     for command in sorted(commands):
         result = shell(command, **variables)
         if command.endswith(" doctor"):
@@ -129,7 +135,8 @@ def check_runbooks(ops, shop, page, job):
     end = r'echo "{\"restart_loss\": \"finished\", \"run\": \"$HOSTNAME\"}" >> /proc/1/fd/1'
     shop.kubectl("exec", "deployment/invoices", "--", "sh", "-c", end)
     again = shell(hold, **variables)
-    assert (again.returncode, is_paused()) == (0, False), again.stdout + again.stderr
+    assert again.returncode == 0, again.stdout + again.stderr
+    assert (shell(resume, **variables).returncode, is_paused()) == (0, False)
 
 
 def test_helm_looks_for_the_webhooks_secret_on_the_cluster(namespace):
