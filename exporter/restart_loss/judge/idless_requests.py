@@ -119,7 +119,8 @@ class IdlessRequests:
     def _assign_to_deaths(self, unknown_ids: list[RunEvent], deaths: list[Death]) -> dict[str, Death]:
         """Gives each id a death. Returns nothing if there are more ids than jobs, since any of them could be fake."""
         room = {death.id: self._unlogged_jobs(death) for death in deaths}
-        assigned, assigned_until = {}, inf
+        assigned: dict[str, Death] = {}
+        assigned_until = inf
         for event in unknown_ids:
             asked = {answer.process for answer in self._index.runs[event.run]}
             route = event.about.lesson
