@@ -26,14 +26,14 @@ _UNFINISHED = re.compile(
 )
 
 
-def is_in(data: bytes) -> bool:
+def is_in(data: bytes, start: int = 0, end: int | None = None) -> bool:
     """Whether it may be there, in any spelling."""
-    return any(needle in data for needle in (NEEDLE, *RARE_NEEDLES))
+    return any(data.find(needle, start, end) >= 0 for needle in (NEEDLE, *RARE_NEEDLES))
 
 
 def sign_of_marker(data: bytes, start: int, end: int) -> bytes:
     """What is left of `data[start:end]` when it is dropped. Dropping the result again gives the same."""
-    if all(data.find(needle, start, end) < 0 for needle in (NEEDLE, *RARE_NEEDLES)):
+    if not is_in(data, start, end):
         return b""
     if key := _KEY.search(data, start, end):
         return CUT.encode() + (b"%srestart_loss%s=" % (key[1], key[1]) if key[1] else BARE_KEY.encode())
