@@ -151,7 +151,7 @@ class WorkloadState:
 
     def unsaved_entries(self) -> Iterator[Entry]:
         for run in sorted(self.unsaved_runs):  # A database stores rows in order twice as fast.
-            events: list[RunEvent] = self.index.runs.get(run, [])
+            events = self.index.runs.get(run, ())
             for workload in self.workloads:
                 own = events if len(self.workloads) == 1 else [event for event in events if event.workload == workload]
                 yield Entry(workload, f"{RUN_KEY_PREFIX}/{run}", tuple(own))

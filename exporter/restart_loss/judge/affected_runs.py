@@ -89,7 +89,9 @@ def deaths_affecting(context: JudgeContext, run: str, since: float = -inf) -> It
                 yield affected
 
 
-def _owned_until_resumed(context: JudgeContext, events: list[RunEvent], life: list[RunEvent]) -> Iterator[AffectedRun]:
+def _owned_until_resumed(
+    context: JudgeContext, events: Sequence[RunEvent], life: list[RunEvent]
+) -> Iterator[AffectedRun]:
     """Handles a run that a store shows as resumed. The store may not name the new owner until the next checkpoint."""
     for death in context.deaths:
         earlier = [event for event in life if event.at <= death.at + SLACK]
@@ -103,7 +105,7 @@ def _owned_until_resumed(context: JudgeContext, events: list[RunEvent], life: li
             yield affected
 
 
-def _in_a_broker(context: JudgeContext, events: list[RunEvent]) -> Iterator[AffectedRun]:
+def _in_a_broker(context: JudgeContext, events: Sequence[RunEvent]) -> Iterator[AffectedRun]:
     """Handles a job that a broker's store shows. Where the worker's log shows the same delivery, that comes first."""
     unlogged = [one for one in deliveries_in(events) if not one.is_logged and not one.ended_normally]
     owners = {event.process for event in events if event.process and event.source != "store"}
@@ -120,7 +122,9 @@ def _in_a_broker(context: JudgeContext, events: list[RunEvent]) -> Iterator[Affe
             yield affected
 
 
-def _by_delivery(context: JudgeContext, events: list[RunEvent], delivery: Delivery, death: Death) -> AffectedRun | None:
+def _by_delivery(
+    context: JudgeContext, events: Sequence[RunEvent], delivery: Delivery, death: Death
+) -> AffectedRun | None:
     taken = delivery.taken
     if taken.at > death.at + 1 or taken.workload != death.workload or not context.is_main(death.process):
         return None
@@ -163,7 +167,7 @@ def answers_both_ways(life: Sequence[RunEvent], not_found: RunEvent) -> bool:
 
 
 def _owned(
-    context: JudgeContext, events: list[RunEvent], life: list[RunEvent], run_kind: RunKind, death: Death
+    context: JudgeContext, events: Sequence[RunEvent], life: list[RunEvent], run_kind: RunKind, death: Death
 ) -> AffectedRun | None:
     own = [event for event in life if event.process == death.process and _is_in(event, death)]
     if not own:
@@ -267,7 +271,7 @@ def _leaves_a_result(end: RunEvent, run_kind: RunKind) -> bool:
     return end.source != "store" and (end.kind == "finished" or (end.kind == "failed" and run_kind == "work"))
 
 
-def _was_another_workers(context: JudgeContext, events: list[RunEvent], death: Death) -> bool:
+def _was_another_workers(context: JudgeContext, events: Sequence[RunEvent], death: Death) -> bool:
     """For a job that may have been a dead worker's. It was not if any line about it follows, or it had died before."""
     sure = [event for event in events if event.process == death.process and not event.about.uncertain]
     earlier = (d for d in context.index.deaths_in.get(death.process, ()) if d.at < death.at)
@@ -293,7 +297,7 @@ def _is_in(event: RunEvent, death: Death) -> bool:
 
 
 def _already_missing(
-    context: JudgeContext, events: list[RunEvent], own: list[RunEvent], run_kind: RunKind, death: Death
+    context: JudgeContext, events: Sequence[RunEvent], own: Sequence[RunEvent], run_kind: RunKind, death: Death
 ) -> bool:
     last_life = max(event.last for event in own)
     for event in events:
@@ -307,7 +311,7 @@ def _already_missing(
     return False
 
 
-def _tied_not_founds(context: JudgeContext, events: list[RunEvent], death: Death) -> list[RunEvent]:
+def _tied_not_founds(context: JudgeContext, events: Sequence[RunEvent], death: Death) -> list[RunEvent]:
     deleted_at = min((event.at for event in events if event.kind == "ended" and event.at > death.at), default=inf)
     latest = min(death.at + context.policy.not_found_window, deleted_at)
 
@@ -320,7 +324,9 @@ def _tied_not_founds(context: JudgeContext, events: list[RunEvent], death: Death
     return [event for event in events if event.kind == "not_found" and event.at <= latest and is_tied(event)]
 
 
-def _by_timing(context: JudgeContext, events: list[RunEvent], life: list[RunEvent], death: Death) -> AffectedRun | None:
+def _by_timing(
+    context: JudgeContext, events: Sequence[RunEvent], life: list[RunEvent], death: Death
+) -> AffectedRun | None:
     """Ties a run to a death by timing alone, because its store names no owner."""
     later = [event for event in life if event.at > death.at + (0 if event.kind == "resumed" else SLACK)]
     before = [

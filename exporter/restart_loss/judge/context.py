@@ -204,12 +204,12 @@ class JudgeContext:
         for_patterns = (Process,) if "shows_pattern_work" in self.index.trait_kinds() else ()
         return RunEvent, WorkloadTrait, Lesson, QueueBehaviour, *for_lessons, *for_patterns
 
-    def events_of(self, run: str) -> list[RunEvent]:
+    def events_of(self, run: str) -> Sequence[RunEvent]:
         """Returns the run's events. Those of users' patterns show only that an id existed, until an end has matched.
 
         The settings may hold another application's pattern for an end, and every run here would then look open.
         """
-        events = self.index.runs.get(run, [])
+        events: Sequence[RunEvent] = self.index.runs.get(run, ())
         if any(event.about.lesson for event in events):
             events = self._without_unlearned(run, events)
         reads_a_store = "store_bound" in self.index.trait_kinds()
@@ -227,7 +227,7 @@ class JudgeContext:
             for event in events
         ]
 
-    def _without_unlearned(self, run: str, events: list[RunEvent]) -> list[RunEvent]:
+    def _without_unlearned(self, run: str, events: Sequence[RunEvent]) -> Sequence[RunEvent]:
         others = [event for event in events if not event.about.lesson and event.kind != "not_found"]
         # Learned lines give way to lines that are known. Unless they are sure, they give way to polls too.
         if any(map(is_work, others)) or (others and not all(map(self.is_sure, events))):

@@ -28,8 +28,8 @@ def is_held(events: Sequence[RunEvent]) -> bool | None:
 
 @dataclass
 class Delivery:
-    events: list[RunEvent]  # From its being taken until it is taken again.
-    following: list[RunEvent]
+    events: Sequence[RunEvent]  # From its being taken until it is taken again.
+    following: Sequence[RunEvent]
     is_logged: bool
 
     @property
@@ -64,7 +64,7 @@ class Delivery:
         return any(event.kind in ("finished", "failed") and event.source in WORK_SOURCES for event in self.events)
 
 
-def deliveries_in(events: list[RunEvent]) -> list[Delivery]:
+def deliveries_in(events: Sequence[RunEvent]) -> list[Delivery]:
     logged = [event.at for event in events if event.kind in _TAKINGS and event.source in ("worker", "events")]
     starts = [place for place, event in enumerate(events) if event.kind in _TAKINGS and event.source == "store"]
     deliveries = []
@@ -78,7 +78,7 @@ def deliveries_in(events: list[RunEvent]) -> list[Delivery]:
     return deliveries
 
 
-def as_logged(events: list[RunEvent], death: Death, *, log_shows_ends: bool) -> list[RunEvent]:
+def as_logged(events: Sequence[RunEvent], death: Death, *, log_shows_ends: bool) -> Sequence[RunEvent]:
     """Returns the job's events without those of the store that only repeat the log, with less certain times."""
     first_start = next((event for event in events if event.source == "store" and event.kind == "started"), None)
     log_shows_put_back = any(event.kind == "requeued" and event.process == death.process for event in events)

@@ -1,6 +1,6 @@
 """What each gap in the evidence could be hiding."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from restart_loss.evidence import EVICTED, UNREADABLE_PROGRESS, Death, Gap, RunEvent, WorkloadTrait
 from restart_loss.judge.context import JudgeContext
@@ -26,7 +26,7 @@ def may_hide_a_pickup(context: JudgeContext, death: Death, until: float) -> bool
     )
 
 
-def may_hide_an_effect(context: JudgeContext, death: Death, events: list[RunEvent], since: float) -> bool:
+def may_hide_an_effect(context: JudgeContext, death: Death, events: Sequence[RunEvent], since: float) -> bool:
     """Whether a side effect of a tree of runs may be missing from its events.
 
     A gap in any process counts, since a whole child run or an earlier attempt could be inside it.

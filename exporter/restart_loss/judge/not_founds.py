@@ -34,7 +34,7 @@ def explain_run(context: JudgeContext, idless: IdlessRequests, run: str) -> list
     events = context.index.runs[run]
     if not any(verdict.outcome == "lost" for verdict in context.index.current_verdicts_on(run).values()):
         # A surge of not-founds can page, so those that were read by a guess count only once they are a loss.
-        events = [event for event in events if not (event.about.lesson or event.about.status)]
+        events = tuple(event for event in events if not (event.about.lesson or event.about.status))
     if events and run in context.index.unknown_ids:
         return [_of_unknown_id(context, idless, events[0])]
     affected_by = list(deaths_affecting(context, run))

@@ -1,6 +1,6 @@
 """Holds the events of each run in order, and indexes the runs by process and by parent."""
 
-from bisect import insort
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
 from operator import attrgetter
@@ -12,12 +12,13 @@ from restart_loss.evidence import (
 )
 from restart_loss.judge.thinning import MAX_EVENTS_PER_RUN, thin
 
+Events = tuple[RunEvent, ...]  # A short tuple is half the size of a list.
 _BESIDES_TIMES = attrgetter("kind", "source", "process", "worker", "step", "tokens", "about")
 
 
 class RunIndex:
     def __init__(self) -> None:
-        self.runs: dict[str, list[RunEvent]] = {}  # Each run's events, in order of time.
+        self.runs: dict[str, Events] = {}  # Each run's events, in order of time.
         self.changes = 0
         self._changed_at: dict[type, int] = {}  # For each type of evidence, `changes` at its last change.
         # The rest are indexes.
@@ -34,29 +35,24 @@ class RunIndex:
     def add_run_event(self, event: RunEvent) -> bool:
         """Adds an event that names its run. Returns whether that changed anything."""
         run, kind = event.run, event.kind
-        events = self.runs.get(run)
-        if events:
+        known = self.runs.get(run, ())
+        if known:
             # Share one copy of the id, since a copy is half the size of an event.
-            run = events[0].run
+            run = known[0].run
             force_setattr(event, "run", run)
-        first = events is None
-        if events is None:
-            self.runs[run] = [event]
-        elif event.at > events[-1].at and kind != "alive" and kind != "not_found":
-            if len(events) < 4:  # `append` would make room for eight.
-                events = self.runs[run] = events + [event]  # noqa: RUF005
-            else:
-                events.append(event)
-        elif not _merge_into(events, event):
+        if not known or (event.at > known[-1].at and kind != "alive" and kind != "not_found"):
+            events = known + (event,)  # noqa: RUF005
+        elif (events := _merged(known, event)) is known:
             return False
+        self.runs[run] = events
         self._changed_at[RunEvent] = self.changes = self.changes + 1
         if kind == "not_found":
             self.not_found_runs.add(run)
-            if first:
+            if not known:
                 self.unknown_ids.add(run)
         else:
-            self._index_event(event, events)
-        if events is not None and len(events) > MAX_EVENTS_PER_RUN:
+            self._index_event(event, known)
+        if len(events) > MAX_EVENTS_PER_RUN:
             self.thin_run(run, MAX_EVENTS_PER_RUN // 2)
         return True
 
@@ -65,7 +61,7 @@ class RunIndex:
 
         It does what `add_run_event` would. If it returns False, it has done nothing.
         """
-        events = self.runs.get(answer.run, [])
+        events = self.runs.get(answer.run, ())
         index = len(events) - 1
         while index >= 0 and events[index].kind != "alive":
             index -= 1
@@ -74,7 +70,8 @@ class RunIndex:
         if _BESIDES_TIMES(known) != _BESIDES_TIMES(answer):
             return False
         previous = (answer.previous or answer.at) if answer.until else known.until
-        events[index] = replace(known, until=answer.until or answer.at, previous=previous)
+        extended = replace(known, until=answer.until or answer.at, previous=previous)
+        self.runs[answer.run] = (*events[:index], extended, *events[index + 1 :]) if len(events) > 1 else (extended,)
         self._changed_at[RunEvent] = self.changes = self.changes + 1
         return True
 
@@ -83,7 +80,7 @@ class RunIndex:
         events = self.runs[run]
         kept, marker = thin(events, limit)
         if marker:
-            _merge_into(kept, marker)
+            kept = _merged(kept, marker)
         self.runs[run] = kept
         self._changed_at[RunEvent] = self.changes = self.changes + 1
         holders = {event.process for event in kept if event.kind != "not_found"}
@@ -140,7 +137,7 @@ class RunIndex:
             known.update(below)
         return members
 
-    def _index_event(self, event: RunEvent, events: list[RunEvent] | None) -> None:
+    def _index_event(self, event: RunEvent, events: Events) -> None:
         run, held = event.run, self.runs_in.get(event.process)
         if held is None:
             held = self.runs_in[event.process] = {}
@@ -172,7 +169,8 @@ class RunIndex:
             self.children.setdefault(parent, set()).add(run)
 
 
-def _merge_into(events: list[RunEvent], event: RunEvent) -> bool:
+def _merged(events: Events, event: RunEvent) -> Events:
+    """Returns the same tuple if the event adds nothing."""
     repeats = event.repeats
     for index, known in enumerate(events):
         if known.kind != event.kind or known.process != event.process:
@@ -184,14 +182,13 @@ def _merge_into(events: list[RunEvent], event: RunEvent) -> bool:
         if same:
             event = known.merge(event)
             if event == known:
-                return False
+                return events
             if event.at == known.at:
-                events[index] = event
-                return True
-            del events[index]
+                return (*events[:index], event, *events[index + 1 :])
+            events = events[:index] + events[index + 1 :]
             break
-    insort(events, event, key=_order)
-    return True
+    place = bisect(events, _order(event), key=_order)
+    return (*events[:place], event, *events[place:])
 
 
 _LIFE_CYCLE = (

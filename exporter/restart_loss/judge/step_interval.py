@@ -42,7 +42,7 @@ def save_intervals(events: Sequence[RunEvent]) -> list[float]:
     return [b.at - a.at for a, b in _neighbours(saves)]
 
 
-def sample_of_runs(index: EvidenceIndex) -> list[list[RunEvent]]:
+def sample_of_runs(index: EvidenceIndex) -> list[Sequence[RunEvent]]:
     """Returns the events of the most recent runs.
 
     A run with no recorded owner that spans a death is left out, because its wait would look like one long step.
@@ -52,11 +52,11 @@ def sample_of_runs(index: EvidenceIndex) -> list[list[RunEvent]]:
     def deaths_until(time: float) -> int:
         return bisect(index.deaths, time, key=lambda death: death.at)
 
-    def may_have_waited(events: list[RunEvent]) -> bool:
+    def may_have_waited(events: Sequence[RunEvent]) -> bool:
         is_unowned = has_unowned_runs and bool(index.deaths) and any(not event.process for event in events)
         return is_unowned and deaths_until(events[0].at - SLACK) < deaths_until(events[-1].at)
 
-    def sample() -> list[list[RunEvent]]:
+    def sample() -> list[Sequence[RunEvent]]:
         busy = [events for events in index.runs.values() if len(events) > 1 and not may_have_waited(events)]
         return heapq.nlargest(SAMPLED_RUNS, busy, key=lambda events: (events[-1].at, events[-1].run))
 
@@ -69,7 +69,7 @@ def high_quantile(intervals: list[float]) -> float | None:
     return min(HEADROOM * sorted(intervals)[ceil(QUANTILE * len(intervals)) - 1], ABANDONED_AFTER)
 
 
-def _neighbours(events: list[RunEvent]) -> Iterator[tuple[RunEvent, RunEvent]]:
+def _neighbours(events: Sequence[RunEvent]) -> Iterator[tuple[RunEvent, RunEvent]]:
     """Yields consecutive events with only work between them: no pause, no end and no change of process."""
     for a, b in pairwise(events):
         waited = a.kind in ("paused", "finished") or b.kind in ("started", "resumed")

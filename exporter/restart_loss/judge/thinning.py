@@ -1,13 +1,14 @@
 """Bounds the events of one run, and keeps those that its verdict depends on."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from restart_loss.evidence import RunEvent
 
 MAX_EVENTS_PER_RUN = 256
 
 
-def thin(events: list[RunEvent], limit: int) -> tuple[list[RunEvent], RunEvent | None]:
+def thin(events: Sequence[RunEvent], limit: int) -> tuple[tuple[RunEvent, ...], RunEvent | None]:
     """Returns at most `limit` events, or as few as are left once all repeats are gone.
 
     If the dropped events could have decided whether the run is safe to run again, also returns an `unreadable` event
@@ -25,7 +26,7 @@ def thin(events: list[RunEvent], limit: int) -> tuple[list[RunEvent], RunEvent |
     if (excess := len(events) - len(dropped) - max(limit, MAX_EVENTS_PER_RUN * 3 // 4)) > 0:
         # It has hundreds of tools or processes.
         dropped.update([place for place in range(1, len(events)) if place not in dropped][:excess])
-    kept = [event for place, event in enumerate(events) if place not in dropped]
+    kept = tuple(event for place, event in enumerate(events) if place not in dropped)
     missed = [events[place] for place in sorted(dropped) if _bears_on_safety(events[place])]
     if not missed:
         return kept, None

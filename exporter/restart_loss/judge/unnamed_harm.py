@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from restart_loss.evidence import Death, RunEvent, Suspicion, Verdict, WorkloadTrait
 from restart_loss.judge.context import JudgeContext
@@ -41,7 +41,7 @@ def suspicions(context: JudgeContext) -> Iterator[Suspicion]:
             yield Suspicion(death.workload, context.now, death.id, death.at, "", reason, context.now, count)
 
 
-def _refused_callers(context: JudgeContext, death: Death, events: list[RunEvent], explained: set[RunEvent]) -> int:
+def _refused_callers(context: JudgeContext, death: Death, events: Sequence[RunEvent], explained: set[RunEvent]) -> int:
     start, end = context.restart_window(death)
     refusals = [event for event in events if event.kind == "not_found" and event.workload == death.workload]
     after = [e for e in refusals if start - SKEW <= e.at <= end and e.process != death.process and e not in explained]

@@ -1,5 +1,6 @@
 """Advises a caller what to do about a run. It says to resubmit only when the loss and the safety are both proven."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from restart_loss.engine.engine import Engine
@@ -62,7 +63,7 @@ class Adviser:
     def workload_state(self, workload: Workload) -> WorkloadState:
         return self._engine.state_of_workload(workload) or WorkloadState(workload)
 
-    def events_of(self, state: WorkloadState, run: str) -> list[RunEvent]:
+    def events_of(self, state: WorkloadState, run: str) -> Sequence[RunEvent]:
         if state not in self._contexts:
             self._contexts[state] = JudgeContext(state.index, self._engine.policy, self._engine.now)
         return events_as_judged(state, self._contexts[state], run)
@@ -95,7 +96,7 @@ class Adviser:
 class _RunAdvice(NamedTuple):
     state: WorkloadState
     run: str
-    events: list[RunEvent]
+    events: Sequence[RunEvent]
     now: float
 
     def given(self, verdict: Verdict | None, suspicion: Suspicion | None) -> Advice:

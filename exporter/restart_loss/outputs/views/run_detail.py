@@ -63,7 +63,7 @@ def _lessons(read_model: ReadModel, state: WorkloadState, run: str) -> list[Less
 
 
 def _ownership_rank(state: WorkloadState, run: str) -> tuple[int, float]:
-    events, verdict = state.index.runs.get(run, []), verdict_on(state, run)
+    events, verdict = state.index.runs.get(run, ()), verdict_on(state, run)
     rank = _NOT_FOUND if run in state.index.unknown_ids else _ANSWERED if kind_of(events) == "id" else _WORKED
     return (_JUDGED if verdict or suspicion_on(state, run) else rank), max((event.last for event in events), default=0)
 
@@ -79,7 +79,7 @@ def _workload_of(state: WorkloadState, run: str) -> Workload:
 
 def _evidence(index: EvidenceIndex, run: str, judged: list[Verdict | Suspicion]) -> list[EvidenceModel]:
     """The run's events, the deaths that it was judged for, and the gaps in the logs of its processes."""
-    events = index.runs.get(run, [])
+    events = index.runs.get(run, ())
     deaths = {death.id: death for one in judged if (death := index.fact(Death, one.workload, one.death))}
     processes = {event.process for event in events if event.kind != "not_found"}
     gaps = [gap for process in processes for gap in index.gaps_in.get(process, ()) if gap.until >= events[0].at]

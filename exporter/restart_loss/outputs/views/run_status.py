@@ -1,5 +1,7 @@
 """Looks up what holds for a run now: its state, its latest verdict, and any suspicion."""
 
+from collections.abc import Sequence
+
 from restart_loss.engine.workload_state import WorkloadState
 from restart_loss.evidence import Death, RunEvent, Suspicion, Verdict
 from restart_loss.judge.context import JudgeContext
@@ -17,7 +19,7 @@ _CLOSED: dict[str, State] = {
 }
 
 
-def state_of(events: list[RunEvent]) -> State:
+def state_of(events: Sequence[RunEvent]) -> State:
     """What the run's own evidence last said, whatever became of its process."""
     state = state_after(events)
     if state.closing:
@@ -29,7 +31,7 @@ def state_of(events: list[RunEvent]) -> State:
     return "seen" if any(event.kind != "not_found" for event in events) else "unknown"
 
 
-def events_as_judged(state: WorkloadState, context: JudgeContext, run: str) -> list[RunEvent]:
+def events_as_judged(state: WorkloadState, context: JudgeContext, run: str) -> Sequence[RunEvent]:
     """The run's events as the judge reads them: an end that a shutdown forced on it is no end."""
     events = context.events_of(run)
     if not any(map(is_unfinished_end, events)):

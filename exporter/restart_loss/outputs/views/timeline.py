@@ -1,6 +1,7 @@
 """The data for an incident's timeline: a lane for each process, and in it a bar for each run."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from math import inf
 
 from restart_loss.evidence import Process, RunEvent, Suspicion, Verdict
@@ -90,7 +91,7 @@ def _lane(index: EvidenceIndex, incident: Incident, process_id: str, bars: list[
     }
 
 
-def _bar(judged: Verdict | Suspicion, events: list[RunEvent], cut_off_at: float | None) -> Json:
+def _bar(judged: Verdict | Suspicion, events: Sequence[RunEvent], cut_off_at: float | None) -> Json:
     """A process that only said "not found" has marks and no bar."""
     held = [event for event in events if event.kind != "not_found"]
     marks = [event for event in events if event.kind in _MARKED]
