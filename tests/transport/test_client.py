@@ -3,6 +3,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import pytest
@@ -11,11 +12,12 @@ from hypothesis import strategies as st
 
 from restart_loss.errors import UserError
 from restart_loss.kube import client, credentials
-from restart_loss.kube.chunked_encoding import Dechunker
 from restart_loss.kube.client import PODS, ApiError, Resource, connect
+from restart_loss.kube.http_response import ResponseParser
 from restart_loss.sources.kubernetes.watches import Watches
 from tests.transport.fake_cluster import FakeCluster
 
+CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 WATCH = {"watch": "true", "resourceVersion": "1", "timeoutSeconds": 1}
 
 
@@ -218,8 +220,47 @@ def test_faults_in_the_kubeconfig_get_one_line_without_its_secrets(kubeconfig):
     st.integers(1, 60),
 )
 def test_chunks_are_undone_wherever_the_reads_end(chunks, step):
-    wire = b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks)
-    dechunker = Dechunker()
-    assert b"".join(dechunker.feed(wire[at : at + step]) for at in range(0, len(wire), step)) == b"".join(chunks)
-    assert not dechunker.ended
-    assert (dechunker.feed(b"0\r\n\r\n"), dechunker.ended) == (b"", True)
+    wire = CHUNKED + b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks)
+    parser = ResponseParser()
+    assert b"".join(parser.feed(wire[at : at + step]) for at in range(0, len(wire), step)) == b"".join(chunks)
+    assert (parser.status, parser.ended) == (200, False)
+    assert (parser.feed(b"0\r\n\r\n"), parser.ended) == (b"", True)
+
+
+@pytest.mark.parametrize(
+    ("answer", "body", "is_whole"),
+    [
+        (CHUNKED + b"2\r\nab\r\n0\r\n\r\n", b"ab", True),
+        (CHUNKED + b"2\r\nab\r\n", b"ab", False),
+        (CHUNKED + b"2\r\nab\r\nno size\r\n", b"ab", False),
+        (b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nab", b"ab", True),
+        (b"HTTP/1.1 200 OK\r\ncontent-length: 3\r\n\r\nab", b"ab", False),
+        (b"HTTP/1.0 200 OK\r\n\r\nab", b"ab", True),
+    ],
+)
+def test_a_stream_is_whole_only_if_its_framing_says_so(answer, body, is_whole, answering):
+    with closing(answering(answer).stream("/", {})) as stream:
+        assert stream.read_all(100, 10) == body
+        assert (stream.ended, stream.broken) == (is_whole, not is_whole)
+
+
+def test_an_answer_that_is_not_http_is_refused(answering):
+    assert "not HTTP" in refusal(lambda: answering(b"SSH-2.0-OpenSSH_9.2\r\n").stream("/", {}))
+
+
+@pytest.fixture
+def answering(kubeconfig):
+    """Connects to a server that sends these bytes and hangs up."""
+
+    def answer_once(answer):
+        with listener.accept()[0] as connection:
+            connection.recv(2**16)
+            connection.sendall(answer)
+
+    def connect_to(answer):
+        threading.Thread(target=answer_once, args=[answer], daemon=True).start()
+        kubeconfig(server=f"http://127.0.0.1:{listener.getsockname()[1]}")
+        return connect(None)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield connect_to

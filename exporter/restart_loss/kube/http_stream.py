@@ -5,7 +5,6 @@ each, so this takes whatever the socket holds in one call and decrypts it from m
 """
 
 import http.client
-import io
 import socket
 import ssl
 import time
@@ -17,12 +16,14 @@ from typing import Any
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.util import Url, make_headers
 
-from restart_loss.kube.chunked_encoding import Dechunker
 from restart_loss.kube.credentials import Credentials
+from restart_loss.kube.http_response import ResponseParser
 
 CONNECT_SECONDS = 5.0
 READ_BYTES = 256 * 1024
 TLS_RECORD_BYTES = 16 * 1024
+# Enough for most lines, and small enough for Python's quickest allocator. A longer record takes several reads.
+DECRYPTED_BYTES = 470
 MAX_HEAD_BYTES = 64 * 1024
 
 # TCP keepalives detect a dead connection after 30 s.
@@ -64,8 +65,7 @@ class HttpStream(ResponseStream):
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls: ssl.SSLObject | None = None
         self._unread = b""
-        self._chunks: Dechunker | None = None
-        self._length: int | None = None
+        self._response = ResponseParser()
         self._closed_by_peer = False
         if credentials.server.scheme == "https":
             name = credentials.tls_name or (credentials.server.host or "").strip("[]")
@@ -84,25 +84,17 @@ class HttpStream(ResponseStream):
             self._tls.write(request)
             request = self._outgoing.read()
         self._socket.sendall(request)
-        deadline, received = time.monotonic() + timeout, b""
-        while b"\r\n\r\n" not in received:
-            if self._closed_by_peer or len(received) > MAX_HEAD_BYTES:
+        deadline, response, size = time.monotonic() + timeout, self._response, 0
+        while response.status is None:
+            if response.malformed:
+                raise ConnectionError("the answer is not HTTP")
+            if self._closed_by_peer or size > MAX_HEAD_BYTES:
                 raise ConnectionError("the connection ended without an answer")
             if (left := deadline - time.monotonic()) <= 0:
                 raise TimeoutError("timed out")
-            received += self._receive(left)
-        head, _, self._unread = received.partition(b"\r\n\r\n")
-        first, _, fields = head.partition(b"\r\n")
-        try:
-            self.status = int(first.split()[1])
-            self.headers = http.client.parse_headers(io.BytesIO(fields))
-            if "chunked" in self.headers.get("Transfer-Encoding", "").lower():
-                self._chunks = Dechunker()
-            elif "Content-Length" in self.headers:
-                self._length = int(self.headers["Content-Length"])
-        except (IndexError, ValueError, http.client.HTTPException):
-            raise ConnectionError("the answer is not HTTP") from None
-        self._unread = self._decode_body(self._unread)
+            size += len(received := self._receive(left))
+            self._unread = self._decode_body(received)
+        self.status, self.headers = response.status, response.headers
 
     @property
     def over(self) -> bool:
@@ -148,7 +140,7 @@ class HttpStream(ResponseStream):
         self._incoming.write(received)
         records: list[bytes] = []
         try:
-            records.extend(iter(partial(self._tls.read, TLS_RECORD_BYTES), b""))
+            records.extend(iter(partial(self._tls.read, DECRYPTED_BYTES), b""))
             self._closed_by_peer = True
         except ssl.SSLWantReadError:
             pass
@@ -157,19 +149,11 @@ class HttpStream(ResponseStream):
         return b"".join(records)
 
     def _decode_body(self, data: bytes) -> bytes:
-        if self._chunks:
-            try:
-                data = self._chunks.feed(data)
-            except ValueError:
-                data, self._closed_by_peer = b"", True
-            self.ended = self._chunks.ended
-        elif self._length is not None:
-            self._length -= len(data)
-            self.ended = self._length <= 0
-        else:
-            self.ended = self._closed_by_peer
-        self.broken = self._closed_by_peer and not self.ended
-        return data
+        response = self._response
+        body = response.feed(data)
+        self.ended = response.ended or (self._closed_by_peer and response.ends_with_the_connection)
+        self.broken = (self._closed_by_peer or response.malformed) and not self.ended
+        return body
 
 
 def proxy_headers(proxy: Url) -> dict[str, str]:

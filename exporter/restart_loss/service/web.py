@@ -68,8 +68,11 @@ class _Server(uvicorn.Server):
 
 
 def _server(app: FastAPI) -> uvicorn.Server:
+    # uvicorn would pick httptools, with which it puts no limit on a request's headers.
     return _Server(
-        uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none", proxy_headers=False)
+        uvicorn.Config(
+            app, http="h11", ws="none", lifespan="off", log_config=None, access_log=False, proxy_headers=False
+        )
     )
 
 
