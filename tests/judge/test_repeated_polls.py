@@ -31,4 +31,4 @@ def test_a_later_poll_takes_the_short_cut():
     index = EvidenceIndex()
     index.add_run_event(poll([1.0, 2.0]))
     assert index.extend_last_answer(poll([3.0]))
-    assert index.runs == {"j1": [poll([1.0, 2.0, 3.0])]}
+    assert index.runs == {"j1": (poll([1.0, 2.0, 3.0]),)}

@@ -7,11 +7,13 @@ import pytest
 
 from restart_loss.evidence import MAX_ID_LENGTH, Lesson, RunEvent, Workload
 from restart_loss.sources.logs.learning import budget, learner, line_shapes, study
+from restart_loss.sources.logs.learning.observations import Observations
+from restart_loss.sources.logs.parsing.prefilter import Words
 from restart_loss.stored_evidence import decode, encode
 from tests.learning.test_job_lines import ECHOES, NOT_JOBS, WORDED
 from tests.learning.test_routes import fastify, phoenix, rails
 from tests.logs.fuzzing import mutated
-from tests.logs.reading import Reading, pod, uvicorn
+from tests.logs.reading import START, Reading, pod, stamped, uvicorn
 
 
 def noise(chance, count):
@@ -92,3 +94,12 @@ def test_mutated_lines_give_sound_evidence(seed):
     assert any(event.about.lesson for event in events)
     assert all(event.run.isprintable() and len(event.run) <= MAX_ID_LENGTH for event in events)
     assert decode(encode(reading.all(Lesson))) == reading.all(Lesson)
+
+
+@pytest.mark.parametrize("request_line", ["GET /exports/21", "GET /status?key=21"])
+def test_a_short_id_is_followed_in_urls_and_not_in_timestamps(request_line):
+    seen = Observations()
+    seen.followed = {"21"}
+    others = [uvicorn("GET /exports/210", 200), uvicorn("GET /healthz", 200)]
+    data = b"".join(stamped(START, line) for line in [uvicorn(request_line, 200), *others])
+    assert Words(*seen.followed_words()).lines_in(data) == {0}

@@ -13,7 +13,7 @@ from restart_loss.sources.logs.http.proxy_upstream import answered_at, is_gatewa
 from restart_loss.sources.logs.http.request import HttpRequest
 from restart_loss.sources.logs.learning.learner import Learner
 from restart_loss.sources.logs.parsing.evidence_sink import LOG, EvidenceSink, ProcessState, ReaderState
-from restart_loss.sources.logs.parsing.prefilter import cut_long_lines
+from restart_loss.sources.logs.parsing.prefilter import BUSY_BYTES, cut_long_lines
 from restart_loss.sources.logs.parsing.rule_cache import RuleCache
 from restart_loss.sources.logs.parsing.scanner import Scanner
 from restart_loss.sources.pod_index import Pod, PodIndex
@@ -21,6 +21,7 @@ from restart_loss.sources.reader import Drop, Reader
 
 UNKNOWN_POD_WAIT = 60.0
 MAX_HELD_BYTES = 8 * 2**20
+MOST_EVIDENCE_HELD_BACK = 8000
 
 _HELD_OVERHEAD = 500
 _SWEEP_EVERY = 60.0
@@ -51,15 +52,18 @@ class LogReader(Reader):
 
     def read(self, record: Record) -> Iterable[Evidence]:
         assert isinstance(record, LogLines)
-        if not record.data:
-            return ()
+        if not record.data:  # Its cursor is saved at once, and must not be ahead of its evidence.
+            return self._shared.take()
         pod = self._pod_index.by_uid(record.uid)
         if pod is None:
             self._hold(record)
             return ()
         self._release(pod)
         self.scan(pod, record.container, record.container_id, LOG, record.data, record.seen_at)
-        return self.take(record.seen_at)
+        self._note_progress(record.seen_at)
+        # A backlog's evidence waits for the next tick, so that the polls of one run become one event.
+        is_backlog = len(record.data) >= BUSY_BYTES and self._shared.untaken < MOST_EVIDENCE_HELD_BACK
+        return () if is_backlog else self._shared.take()
 
     def tick(self, now: float) -> Iterable[Evidence]:
         self._shared.now = now
@@ -90,7 +94,7 @@ class LogReader(Reader):
 
     @property
     def waiting(self) -> bool:
-        return bool(self._held or self._unsettled or self._learner.waiting)
+        return bool(self._held or self._unsettled or self._shared.untaken or self._learner.waiting)
 
     def scan(self, pod: Pod, container: str, process: str, channel: str, data: bytes, now: float) -> None:
         """Reads lines that begin with a timestamp. `take` returns the evidence from them."""
@@ -124,6 +128,10 @@ class LogReader(Reader):
         return scanner
 
     def take(self, now: float) -> list[Evidence]:
+        self._note_progress(now)
+        return self._shared.take()
+
+    def _note_progress(self, now: float) -> None:
         for scanner, before in self._touched.items():
             scanner.latest = max(scanner.latest, scanner.sink.last_request)
             if scanner.latest > before or scanner not in self._unsettled:
@@ -131,7 +139,6 @@ class LogReader(Reader):
             if scanner.waiting:
                 self._unsettled[scanner] = None
         self._touched.clear()
-        return self._shared.take()
 
     def _read_proxied(self, proxy: Scanner, request: HttpRequest, logged_at: float) -> None:
         if upstream := self._upstream(proxy, request, logged_at):

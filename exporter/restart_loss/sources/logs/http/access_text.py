@@ -4,7 +4,7 @@ import re
 
 from restart_loss.sources.logs.http import access_dialects, access_haproxy
 from restart_loss.sources.logs.http.request import UNNAMED, HttpRequest
-from restart_loss.sources.logs.parsing.text import is_logger_prefix
+from restart_loss.sources.logs.parsing.text import MAX_PREFIX, is_logger_prefix
 
 # uvicorn, gunicorn, Flask, Django, morgan, nginx and the proxies. Only the first quote counts: later ones hold headers.
 _QUOTED = re.compile(r'([^"]{0,300}+)"([A-Z]{3,7}+) ([^ "]++) HTTP/[\d.]++" (\d{3})\b')
@@ -46,13 +46,21 @@ def quoted_request(text: str) -> HttpRequest | None:
     if found is None:
         return None
     prefix, method, target, status = found.groups()
-    # urllib3 writes the calls that it makes in this form too, behind the server's URL.
-    if "://" in prefix or ((" /" in prefix or "=/" in prefix or "'" in prefix) and not is_logger_prefix(prefix)):
+    if not is_a_servers_prefix(prefix):
         return None
     request = HttpRequest(method, target, int(status))
     if prefix.endswith("] "):
         _read_proxy_fields(request, prefix, text[found.end() :])
     return request
+
+
+def is_a_servers_prefix(prefix: str) -> bool:
+    """Takes what precedes a quoted request. urllib3 logs the calls that it makes too, behind the server's URL."""
+    if "/" not in prefix and "'" not in prefix:
+        return len(prefix) <= MAX_PREFIX
+    if "://" in prefix or len(prefix) > MAX_PREFIX:
+        return False
+    return not (" /" in prefix or "=/" in prefix or "'" in prefix) or is_logger_prefix(prefix)
 
 
 def _read_proxy_fields(request: HttpRequest, prefix: str, rest: str) -> None:

@@ -1,5 +1,6 @@
 """Counts starts against ends in lines that hold no id, such as "Starting export" and "Export finished"."""
 
+from collections import deque
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -17,7 +18,8 @@ class Balance:
     starts: int = 0
     ends: int = 0
     surplus_ends: int = 0
-    open: list[int] = field(default_factory=list)  # For each open start, the ends that came before it.
+    # For each open start, the ends that came before it.
+    open: deque[int] = field(default_factory=lambda: deque(maxlen=MAX_OPEN + 1))
     was_even: bool = False
 
     @property
@@ -50,7 +52,7 @@ class CountedLines:
             balance = self.balances[subject] = Balance(text[:400])
         if starts:
             balance.starts += 1
-            balance.open = [*balance.open[-MAX_OPEN:], balance.ends]
+            balance.open.append(balance.ends)
         elif balance.open:
             balance.open.pop()
             balance.ends += 1

@@ -134,8 +134,7 @@ class Learner:
             study.seen.narrow(MAX_FOLLOWED if can_follow else 0)
         study.seen.note_skipped(self._shared.now)
         stream.counted = CountedLines()
-        followed = frozenset(key.rpartition("/")[2].encode() for key in study.seen.followed)
-        starts = prefilter.search_for(followed).lines_in(data)
+        starts = prefilter.search_for(*study.seen.followed_words()).lines_in(data)
         self._spend(study, len(starts) + cost * len(study.seen.followed) / MAX_FOLLOWED)
         starts |= prefilter.search_for(frozenset(stream.needles())).lines_in(data)
         for start in sorted(starts):

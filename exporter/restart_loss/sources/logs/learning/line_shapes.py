@@ -11,6 +11,7 @@ from typing import NamedTuple
 from restart_loss.sources.logs.http.id_shapes import is_unique
 from restart_loss.sources.logs.learning import vocabulary
 from restart_loss.sources.logs.learning.vocabulary import Verb, name_of, noun_of
+from restart_loss.sources.logs.parsing.text import HEX_TO_ZERO
 
 MAX_LINE = 2000  # Only this much of a line is looked at.
 MAX_VALUES = 6
@@ -270,7 +271,6 @@ def _is_id(word: str, label: str) -> bool:
     return is_introduced and (word.count("-") >= 1 + (not says_id) or (says_id and len(word) >= 12 and word.isalpha()))
 
 
-_HEX_TO_ZERO = bytes.maketrans(b"123456789abcdef", b"0" * 15)
 _LONG_ID = re.compile(rb"(?<![0-9A-Za-z])(?=[A-Za-z]*+[0-9])[0-9A-Za-z]{12,}+")
 _HEX_WORD = re.compile(r"(?<![A-Za-z0-9])[a-f]{3,}(?![A-Za-z0-9])")
 
@@ -284,10 +284,10 @@ class ShapeCache:
         self.misses = 0
 
     def shape_of(self, line: bytes, text: str) -> LineShape:
-        key = line[:MAX_LINE].translate(_HEX_TO_ZERO)
+        key = line[:MAX_LINE].translate(HEX_TO_ZERO)
         shape = self._shapes.get(key)
         if shape is None:
-            key = _LONG_ID.sub(lambda found: b"0" * len(found[0]), line[:MAX_LINE]).translate(_HEX_TO_ZERO)
+            key = _LONG_ID.sub(lambda found: b"0" * len(found[0]), line[:MAX_LINE]).translate(HEX_TO_ZERO)
             shape = self._shapes.get(key)
         if shape is None:
             self.misses += 1

@@ -1,10 +1,12 @@
 """Notes what a log holds in place of runs, so that a blind workload can be given the advice that fits it."""
 
 import re
+from functools import lru_cache
 
 from restart_loss.evidence import TraitKind
 from restart_loss.sources.logs.learning.line_shapes import Wording
 from restart_loss.sources.logs.parsing.evidence_sink import EvidenceSink
+from restart_loss.sources.logs.parsing.text import DIGITS_TO_ZERO
 
 BANNER_LINES = 200
 STARTS_WITH_NO_END = 3
@@ -20,6 +22,12 @@ _BANNERS: dict[TraitKind, str] = {
 _BANNER = re.compile("|".join(f"(?P<{kind}>{banner})" for kind, banner in _BANNERS.items()))
 
 
+@lru_cache(maxsize=256)
+def _banner_in(line: bytes) -> TraitKind | None:
+    found = _BANNER.search(line.decode(errors="replace"))
+    return found and next(kind for kind in _BANNERS if kind == found.lastgroup)
+
+
 class LogContents:
     """Of one stream."""
 
@@ -27,10 +35,10 @@ class LogContents:
         self._sink = sink
         self._lines = self._requests = self._starts = 0
 
-    def add_line(self, text: str, at: float) -> None:
+    def add_line(self, line: bytes, at: float) -> None:
         self._lines += 1
-        if found := _BANNER.search(text, 0, 400):
-            self._sink.add_trait(at, next(kind for kind in _BANNERS if kind == found.lastgroup))
+        if kind := _banner_in(line[:400].translate(DIGITS_TO_ZERO)):
+            self._sink.add_trait(at, kind)
 
     @property
     def expects_a_banner(self) -> bool:

@@ -135,6 +135,12 @@ class Observations:
             for key in [key for key in keys if key not in self.followed and self._may_be_open(key)]:
                 del keys[key], self.mentions[key]
 
+    def followed_words(self) -> tuple[frozenset[bytes], frozenset[bytes]]:
+        """What to search for: any text, and whole parts of a URL. A short id alone would be found in timestamps."""
+        short_ids = {key for key in self.followed if len(key) < _SHORTEST_UNIQUE_VALUE and "/" not in key}
+        words = frozenset(key.rpartition("/")[2].encode() for key in self.followed - short_ids)
+        return words, frozenset(f"{before}{run}".encode() for run in short_ids for before in "/=")
+
     def _may_be_open(self, key: str) -> bool:
         mentions = self.mentions[key]
         return len(mentions) == 1 or mentions[-1].wording.verb not in ("done", "fail", None)

@@ -82,7 +82,7 @@ class Stream:
         cost = 1 + (self._shapes.misses - misses) * budget.NEW_SHAPE
         may_be_a_request = shape.http or self._unusual.awaits_answers
         if self._contents.expects_a_banner and not shape.http:
-            self._contents.add_line(text, self.scanner.sink.shared.now)
+            self._contents.add_line(line, self.scanner.sink.shared.now)
         if not (shape.values or may_be_a_request or shape.wording.verb or self.counted.balances):
             return cost
         if (at := _time_of(stamp)) is None:

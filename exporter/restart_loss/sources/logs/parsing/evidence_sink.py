@@ -59,6 +59,10 @@ class ReaderState:
     retry_times: BoundedDict[tuple[Workload, str], float] = field(default_factory=lambda: BoundedDict(5_000))
     names_that_wait: BoundedDict[Workload, set[str]] = field(default_factory=lambda: BoundedDict(2_000))
 
+    @property
+    def untaken(self) -> int:
+        return len(self.out) + len(self.answers)
+
     def take(self) -> list[Evidence]:
         out, self.out = self.out, []
         for (sink, run, kind, source, worker, about), (first, previous, last) in self.answers.items():
@@ -107,6 +111,12 @@ class EvidenceSink:
         self.held: list[RunEvent] = []
         process_state.sinks.append(self)
 
+    def note_request(self, at: float) -> None:
+        if at > self.last_request:
+            self.last_request = at
+        if at < self.first_request:
+            self.first_request, self.logs_requests = at, True
+
     def add_event(
         self,
         at: float,
@@ -124,14 +134,7 @@ class EvidenceSink:
         elif not run.isprintable() or not run:
             shared.drop("bad_id", 1)
         elif kind == "alive" or kind == "not_found":
-            times = shared.answers.get(key := (self, run, kind, source, worker, about))
-            if times is None:
-                shared.answers[key] = [at, at, at]
-            elif at > times[2]:
-                times[1], times[2] = times[2], at
-            elif at not in times:
-                first, *later = sorted({at, *times})
-                times[:] = first, later[-2] if len(later) > 1 else first, later[-1]
+            self.add_answer(at, run, kind, source, worker, about)
         else:
             if source not in self.sources:
                 self.sources += (source,)
@@ -140,6 +143,26 @@ class EvidenceSink:
             shared.out.append(
                 RunEvent(self.workload, at, run, kind, source, self.process, None, worker, step, tokens, about)
             )
+
+    def add_answer(
+        self,
+        at: float,
+        run: str,
+        kind: RunEventKind,
+        source: Source,
+        worker: int | None,
+        about: RunDetails = NO_DETAILS,
+    ) -> None:
+        """Adds an `alive` or a `not_found` for an id that has been checked."""
+        answers = self.shared.answers
+        times = answers.get(key := (self, run, kind, source, worker, about))
+        if times is None:
+            answers[key] = [at, at, at]
+        elif at > times[2]:
+            times[1], times[2] = times[2], at
+        elif at not in times:
+            first, *later = sorted({at, *times})
+            times[:] = first, later[-2] if len(later) > 1 else first, later[-1]
 
     def add_idless(self, at: float, kind: RunEventKind, source: Source, worker: int | None = None) -> None:
         """Adds a request with no run id. Duplicates could not be merged, so only the best channel's count."""

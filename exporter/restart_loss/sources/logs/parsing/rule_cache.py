@@ -11,6 +11,7 @@ from restart_loss.errors import UserError
 from restart_loss.sources.bounded_dict import BoundedDict
 from restart_loss.sources.logs.formats.declared.catalogue import users_format, with_shipped
 from restart_loss.sources.logs.formats.declared.line_format import LineFormat
+from restart_loss.sources.logs.http.repeated_polls import RepeatedPolls
 from restart_loss.sources.logs.http.routes import Route, Routes
 from restart_loss.sources.logs.parsing.match_counts import MatchCounts
 from restart_loss.sources.logs.parsing.user_patterns import Pattern, Patterns
@@ -33,6 +34,7 @@ class Rules:
         self.formats = formats
         self.routes = Routes(routes)
         self.target = lru_cache(maxsize=MAX_TARGETS)(self.routes.target)  # A run is polled many times.
+        self.polls = RepeatedPolls()
         self.paths = frozenset(f"/{word}".encode() for word in self.routes.words)  # A path with a run has one.
         self.patterns = Patterns(patterns) if patterns else None
 

@@ -14,7 +14,7 @@ from restart_loss.sources.logs.formats.rich_text import RichText
 from restart_loss.sources.logs.http import access_structured, access_text
 from restart_loss.sources.logs.http.request import HttpRequest
 from restart_loss.sources.logs.http.responses import read_response
-from restart_loss.sources.logs.http.routes import MAX_PATH, path_of
+from restart_loss.sources.logs.http.routes import MAX_PATH, NO_TARGET, Target, path_of
 from restart_loss.sources.logs.parsing import marker
 from restart_loss.sources.logs.parsing.evidence_sink import EvidenceSink
 from restart_loss.sources.logs.parsing.line_selection import LineSelection
@@ -49,6 +49,7 @@ class Scanner:
         data = marker.completed(data)
         find, rich, patterns, sink = data.find, self._rich, self.rules.patterns, self.sink
         event_lines, declared = self._event_lines, self._declared
+        polls, is_a_server = self.rules.polls, not (self.helper or self.gateway)
         event_lines.begin_buffer(data)
         declared.look_for_programs(data)
         starts = self._selection.lines_in(data, self.rules.paths, declared.wanted)
@@ -91,12 +92,17 @@ class Scanner:
             if declared.wanted and declared.take(text.strip(), at):
                 continue
             text = text.strip()
-            if text[:1] == "{" or (request := access_text.quoted_request(text)) is None:
+            if text[:1] == "{":
+                self._read(text, at)
+            elif is_a_server and (run := polls.run_in(text)):
+                sink.note_request(at)
+                sink.add_answer(at, run, "alive", sink.request_source, None)
+            elif (request := access_text.quoted_request(text)) is None:
                 self._read(text, at)
             elif self.is_proxied(request):
                 self._read_proxied(self, request, at)
-            else:
-                self.answer(request, at)
+            elif (target := self.answer(request, at)).run:
+                polls.remember(text, request, target)
         if declared.wanted:
             declared.save()
         event_lines.end_buffer(data)
@@ -106,23 +112,21 @@ class Scanner:
         if "no_access_log" in traits and "late_access_log" not in traits and b" HTTP/1." in data:
             sink.add_trait(self.latest, "late_access_log")
 
-    def answer(self, request: HttpRequest, at: float) -> None:
-        """Reads a request that this stream's own process answered."""
+    def answer(self, request: HttpRequest, at: float) -> Target:
+        """Reads a request that this stream's own process answered, and returns what it asked for."""
         sink = self.sink
-        if at > sink.last_request:
-            sink.last_request = at
-        if at < sink.first_request:
-            sink.first_request, sink.logs_requests = at, True
+        sink.note_request(at)
         path = path_of(request.target)
         if len(path) > MAX_PATH:
             sink.shared.drop("long_path", 1)
-            return
+            return NO_TARGET
         target = self.rules.target(request.target if self.rules.routes.reads_queries else path)
         if target.run or target.collection:
             read_response(sink, self.rules.routes, target, request, at)
         else:
             for each in self._request_formats:
                 each.answered(request, path, at)
+        return target
 
     @property
     def waiting(self) -> bool:

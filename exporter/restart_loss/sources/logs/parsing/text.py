@@ -11,6 +11,10 @@ Fields = dict[str, Any]
 COLOUR = re.compile(r"\x1b(?:\[[0-9;:]{0,40}[A-Za-z]|\]8;[^\x1b]{0,2000}\x1b\\)")
 MAX_PREFIX = 300
 
+# With these tables, lines that differ only in their numbers or ids become equal, and can share a cached result.
+DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+HEX_TO_ZERO = bytes.maketrans(b"123456789abcdef", b"0" * 15)
+
 _MAX_PHRASE_END = 2500
 _decode = msgspec.json.Decoder(dict).decode
 _LOGFMT_PAIR = re.compile(r' *+([\w.@-]++)=(?:"((?:[^"\\]++|\\.)*+)"|([^ "]*+))')

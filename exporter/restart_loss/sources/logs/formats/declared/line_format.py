@@ -9,7 +9,7 @@ import msgspec
 from restart_loss.config.log_formats import FormatDefinition, LineDefinition
 from restart_loss.errors import UserError
 from restart_loss.sources.logs.formats.declared.templates import Template, spellings
-from restart_loss.sources.logs.parsing.text import Fields, is_logger_prefix
+from restart_loss.sources.logs.parsing.text import DIGITS_TO_ZERO, HEX_TO_ZERO, Fields, is_logger_prefix
 
 SHORTEST_WORD = 3
 
@@ -17,7 +17,7 @@ _NEED_A_RUN = ("queued", "started", "running", "finished", "not_found")
 _ENDS = ("failed", "cancelled", "requeued", "abandoned")
 _LEVEL_KEYS = ("level", "levelname", "lvl", "severity", "log.level")
 _LOGGER_KEYS = ("logger", "logger_name", "name", "processName")
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_LONGEST_CACHED = 400
 _BRACKETED = re.compile(r"\[[^\[\]]*+\]|\([^()]*+\)")
 _LEVEL_OR_PAIR = re.compile(r"\S*(?:\s?(?:DEBUG|INFO|WARN|ERROR)|=)|\{")
 _PROSE = re.compile(r"(?:^|[\s:])(?!(?:debug|info|warning|error) )[A-Za-z][a-z]++ [a-z]++[ :]")
@@ -85,8 +85,8 @@ class LineFormat:
             raise UserError("no line has `recognises: true`, so no program would be taken for this one")
         self.triggers = _encoded(word for rule in recognising for word in rule.words)
         self.needles = _encoded(word for rule in self.rules for word in rule.words)
-        self._words = tuple({rule.text.word: None for rule in self.rules if rule.text})
-        self._rules_with = lru_cache(maxsize=64)(self._rules_that_may_match)
+        self._words = [(_masked(rule.text.word) if rule.text else b"", rule) for rule in self.rules]
+        self._rules_for = lru_cache(maxsize=256)(self._rules_that_may_match)
         events = {line.event for line in definition.lines}
         self.logs_ends = "finished" in events
         self.has_workers = "worker_died" in events
@@ -99,7 +99,8 @@ class LineFormat:
 
     def find(self, message: str, fields: Fields) -> Found | None:
         """The match that begins first wins, since any other lies in its arguments or its result."""
-        possible = self._rules_with(*filter(message.__contains__, self._words))
+        masked = _masked(message)
+        possible = self._rules_for(masked) if len(masked) <= _LONGEST_CACHED else self._rules_that_may_match(masked)
         matches = [found for rule in possible if (found := rule.find(message, fields))]
         if not matches:
             return None
@@ -110,7 +111,7 @@ class LineFormat:
                 # Some loggers put the job's id before every line, the framework's own included.
                 first = next((found for found in others if found.values.get("run") == first.values["run"]), first)
         origin = first.prefix
-        if not _is_a_loggers(origin.encode(errors="replace").translate(_DIGITS_TO_ZERO)):
+        if not _is_a_loggers(origin.encode(errors="replace").translate(DIGITS_TO_ZERO)):
             return None
         if fields:
             levels = (str(fields[key]).upper() for key in _LEVEL_KEYS if key in fields)
@@ -120,8 +121,12 @@ class LineFormat:
                 return None
         return first
 
-    def _rules_that_may_match(self, *words: str) -> list[Rule]:
-        return [rule for rule in self.rules if rule.text is None or rule.text.word in words]
+    def _rules_that_may_match(self, masked: bytes) -> list[Rule]:
+        return [rule for word, rule in self._words if masked.find(word) >= 0]
+
+
+def _masked(text: str) -> bytes:
+    return text.encode(errors="replace").translate(HEX_TO_ZERO)
 
 
 @lru_cache(maxsize=1024)
