@@ -74,7 +74,7 @@ def _small_and_large(path: Path, shape: Shape, size: int, lost: Callable[[int], 
 
 
 def rows() -> Iterator[Row]:
-    logging.getLogger("restart_loss.service.runtime").addHandler(logging.NullHandler())  # It logs every verdict.
+    logging.getLogger("restart_loss.service.verdict_log").addHandler(logging.NullHandler())
     for name, path in ("Replay", replayed), ("Live", live):
         for work, shape, size, lost in SHAPES:
             small, large = _small_and_large(path, shape, size, lost)

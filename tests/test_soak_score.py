@@ -67,6 +67,8 @@ def test_stranded_is_true_only_while_a_scale_to_zero_leaves_the_job(journal, at,
     [
         (Gap(WORKLOAD, 12, 15, "c1", "gone"), "gap (gone)"),
         (Gap(WORKLOAD, 2, 5, "c1", "gone"), ""),
+        (Gap(WORKLOAD, 59, 70, "c2", "gone"), "gap (gone)"),
+        (Gap(WORKLOAD, 61, 70, "c2", "gone"), ""),
         (Gap(Workload("soak", "Deployment", "other"), 12, 15, "c2", "gone"), ""),
         (Outage(WORKLOAD, 18, 25, "exporter"), "outage"),
         (Outage(WORKLOAD, 12, 15, "exporter"), ""),

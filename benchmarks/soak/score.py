@@ -121,16 +121,17 @@ def _processes(journal: Journal, said: Said) -> dict[str, str]:
 
 
 def _blind_spot(journal: Journal, said: Said, process_of: dict[str, str], job: str, process: str) -> str:
-    """A gap counts from the job's start to the end of the restart, and an outage only while the process was dying."""
+    """A gap counts from the start of the job to the end of the wait for a pickup, and an outage during the death."""
     life = journal.lives.get(process)
     if not life or not life.replaced_at:
         return ""
     told = (d for d in said.deaths if process_of[d["id"]] == process)
     began_at, died_at = next(((d["began_at"], d["at"]) for d in told), (life.doomed_at, life.replaced_at))
     since = next((at for _, at in journal.jobs[job].turns), life.doomed_at) if job in journal.jobs else life.doomed_at
+    until = max(died_at, life.replaced_at) + (SETTLE_SECONDS if job else 0)
     spans = [s for s in said.ledger if isinstance(s, Gap | Outage) and s.workload.name == workload_of(process)]
     for gap in spans:
-        if isinstance(gap, Gap) and gap.at <= max(died_at, life.replaced_at) and gap.until >= since:
+        if isinstance(gap, Gap) and gap.at <= until and gap.until >= since:
             return f"gap ({gap.reason})"
     for outage in spans:
         # Every death has a moment of `logs`, and nothing goes unseen while the ledger is away.

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.judge.scene import one_pod, two_pods
+from restart_loss.evidence import Gap
+from tests.judge.scene import AGENT, T0, one_pod, two_pods
 
 
 def polled():
@@ -232,3 +233,15 @@ class TestWorkers:
         assert scene.verdicts(200) == {"j1": "lost/inferred"}
         assert scene.verdict(200).rests_on_timing
         assert len(scene.announced) == 1
+
+
+@pytest.mark.parametrize(
+    ("logs_work", "gap", "verdicts"),
+    [(True, (2, 4), {}), (True, (15, 16), {"j2": "survived"}), (False, (2, 4), {"j2": "survived"})],
+)
+def test_a_job_that_may_have_finished_in_a_gap_is_not_said_to_have_survived(logs_work, gap, verdicts):
+    scene = one_pod()
+    if logs_work:
+        scene.sees(1, "a", "j1", "started").sees(1.5, "a", "j1", "finished")
+    scene.answers(5, "a", "j2", 200).replaces(10, "a", "b").tell(17, Gap(AGENT, T0 + gap[0], T0 + gap[1], "x", "gone"))
+    assert scene.answers(20, "b", "j2", 200).verdicts(100) == verdicts

@@ -79,3 +79,15 @@ def test_the_oldest_ended_workloads_make_room(monkeypatch):
         scene.starts(n, f"j{n}", workload=Workload("shop", "Job", f"j{n}")).dies(n + 1, f"j{n}", "crash")
     with_series(scene, 300)
     assert {workload.name for workload in scene.until(301).engine.workloads} == {"agent", "j3", "j4"}
+
+
+@pytest.mark.parametrize("end", ["completes", "is deleted"])
+def test_a_job_whose_runs_all_finished_loses_its_series_before_its_runs(end):
+    scene = one_pod().starts(0, "j", workload=JOB, ended_at=T0 + 10 if end == "completes" else None)
+    scene.sees(1, "j", "r", "started").sees(2, "j", "r", "finished")
+    if end == "is deleted":
+        scene.dies(10, "j", "deleted")
+    assert with_series(scene, 300) == {"agent"}
+    assert "r" in scene.engine.state_of_workload(JOB).index.runs
+    with_series(scene, 9000)
+    assert not any(state.index.runs for state in scene.engine.workload_states())

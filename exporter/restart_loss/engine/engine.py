@@ -178,8 +178,9 @@ class Engine:
             self._workloads.ended.pop(workload, None)
         self._workloads.ended |= ended
         shown = state.workloads - (ended.keys() - {death.workload for death in state.index.deaths} if ended else set())
+        harmless = {} if self.only else one_off.harmless_workloads(state, self.now)
         return [
-            dataclasses.replace(report, has_ended=True) if report.workload in ended else report
+            dataclasses.replace(report, has_ended=True) if report.workload in harmless else report
             for report in (reports_on(state, shown, self.policy, self.now) if shown else ())
         ]
 

@@ -25,12 +25,26 @@ class Health:
         self.now = 0.0
         self.placement = "standalone"
         self._dropped_by_minute: Counter[tuple[int, str]] = Counter()
+        self.shows_only_harm = False  # Set while the reports lack what earlier exporters stored.
         self._reported_until = 0.0
+        self._have_worked: set[tuple[str, str]] = set()
+
+    @property
+    def awaits_history(self) -> bool:
+        """Whether what earlier exporters stored has yet to be read. After `RECENT` no stored loss could page again."""
+        return any(
+            (state.source == "ledger" or ((state.source, state.name) == ("handover", "read") and not state.optional))
+            and (state.source, state.name) not in self._have_worked
+            and self.now < state.seen_at + RECENT
+            for state in self.sources.values()
+        )
 
     def note(self, state: SourceState) -> bool:
         """Records a source's state, and returns whether it went up or down or its problem changed."""
         key = state.source, state.name, state.namespace, state.workload
         known = self.sources.get(key)
+        if state.up:
+            self._have_worked.add((state.source, state.name))
         if known and known.up == state.up and known.optional == state.optional:
             state = replace(state, seen_at=known.seen_at)
         self._reported_until = 0.0

@@ -14,7 +14,14 @@ LONGEST_BACKOFF = 300.0  # The kubelet's, before it starts a crashed container a
 
 
 def ended_workloads(state: WorkloadState, now: float) -> dict[Workload, float]:
-    """Maps each to the time of its end. One that has runs, verdicts or suspected harm has not ended yet."""
+    """Those of the `harmless_workloads` whose runs have been forgotten, so that nothing of them need be kept."""
+    ends = harmless_workloads(state, now)
+    with_runs = {event.workload for events in state.index.runs.values() for event in events} if ends else set()
+    return {workload: end for workload, end in ends.items() if workload not in with_runs}
+
+
+def harmless_workloads(state: WorkloadState, now: float) -> dict[Workload, float]:
+    """Those that have ended with no verdict, given or pending, and no suspected harm. Maps each to its end."""
     index = state.index
     ends = {workload: -inf for workload in state.workloads if workload.kind not in LASTING_KINDS}
     for process in index.processes.values() if ends else ():
@@ -26,7 +33,7 @@ def ended_workloads(state: WorkloadState, now: float) -> dict[Workload, float]:
     ends = {workload: end for workload, end in ends.items() if end + REPORTED_AFTER_THE_END <= now}
     if not ends:
         return {}
-    in_use = {event.workload for events in index.runs.values() for event in events}
-    in_use.update(verdict.workload for verdict in index.facts(Verdict))
+    in_use = {verdict.workload for verdict in index.facts(Verdict)}
+    in_use.update(verdict.workload for verdicts in state.pending.values() for verdict in verdicts)
     in_use.update(suspicion.workload for suspicion in index.suspicions())
     return {workload: end for workload, end in ends.items() if workload not in in_use}

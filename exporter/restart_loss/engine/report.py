@@ -82,6 +82,11 @@ class Report:
     audit: Assessment | None = None
     exposed: tuple[exposure.Exposure, ...] = ()  # The runs that an orderly stop of their pods would harm.
 
+    @property
+    def shows_harm(self) -> bool:
+        judged = any(outcome != "pending" for outcome, *_ in self.recent_runs)
+        return bool(judged or self.recently_suspected or self.rollouts_with_a_surge)
+
     def runs_harmed_by_stopping(self, pod_uid: str) -> int:
         """How many runs a rollout, scale-down or drain of this pod would harm, including those of no known pod."""
         return sum(one.runs for one in self.exposed if one.pod_uid in (pod_uid, ""))

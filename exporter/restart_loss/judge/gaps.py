@@ -26,6 +26,14 @@ def may_hide_a_pickup(context: JudgeContext, death: Death, until: float) -> bool
     )
 
 
+def may_hide_a_whole_run(context: JudgeContext, death: Death) -> bool:
+    """Whether an id that was only polled may be a run that logged its start and its end unseen, before the death."""
+    return "shows_work" in context.index.trait_kinds() and any(
+        gap.at <= death.at and gap.until >= death.began_at - HOUR and context.is_main(gap.process)
+        for gap in _of_any_line(context.index.facts(Gap))
+    )
+
+
 def may_hide_an_effect(context: JudgeContext, death: Death, events: Sequence[RunEvent], since: float) -> bool:
     """Whether a side effect of a tree of runs may be missing from its events.
 

@@ -291,7 +291,9 @@ def _went_on(context: JudgeContext, affected: AffectedRun) -> Decision | None:
             return CONFIRMED if weigh_not_founds(context, affected) == "proof" else None
         if affected.run_kind == "session":
             return RESUMED  # To answer for a session is to go on with it.
-        return STILL_POLLED if _is_polled_too_long(context, affected) else SURVIVED
+        if _is_polled_too_long(context, affected):
+            return STILL_POLLED
+        return None if gaps.may_hide_a_whole_run(context, affected.death) else SURVIVED
     if context.shared(affected.death, affected.route):
         return None
     # A caller who got "not found" and created the id again has still lost what it held.

@@ -240,9 +240,16 @@ def current_series(engine: Engine, health: Health, now: float) -> Iterator[tuple
 
 def _without_cluster(engine: Engine, health: Health, now: float) -> Iterator[tuple[Family, Series]]:
     """A sidecar's own health is labelled with its workload."""
-    reports = [(_labels_of(workload), report) for workload, report in engine.reports.items() if not report.has_ended]
+    # A zero in place of what is stored would resolve a page and reset a counter. With no series, the page holds.
+    only_harm = health.shows_only_harm
+    reports = [
+        (_labels_of(workload), report)
+        for workload, report in engine.reports.items()
+        if not report.has_ended and (report.shows_harm or not only_harm)
+    ]
     for family, read in WORKLOAD_METRICS.items():
-        yield family._replace(labels=WORKLOAD_LABELS + family.labels), _of_each(reports, read, now)
+        shown = [] if only_harm and family.type in ("counter", "histogram") else reports
+        yield family._replace(labels=WORKLOAD_LABELS + family.labels), _of_each(shown, read, now)
     listed = tuple(map(label_name, health.settings.workload_labels))
     for family, describe in ALERT_METRICS.items():
         series = [(own + labels, value) for own, report in reports for labels, value in describe(report, health)]

@@ -1,7 +1,6 @@
 """Runs a pipeline against the real clock, on the main thread, until a signal comes."""
 
 import gc
-import logging
 import signal
 import threading
 import time
@@ -11,7 +10,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from restart_loss.config import Settings
-from restart_loss.evidence import Outage, Verdict
+from restart_loss.evidence import Outage
 from restart_loss.pipeline.pipeline import TICK, Pipeline
 from restart_loss.recording import Recorder
 from restart_loss.records import ImportedEvidence, LogLines, Record, SourceState
@@ -20,9 +19,8 @@ from restart_loss.service.clock import Clock
 from restart_loss.service.clock_steps import ClockSteps
 from restart_loss.service.load_shedding import LoadShedder
 from restart_loss.service.record_queue import RecordQueue
+from restart_loss.service.verdict_log import VerdictLog
 from restart_loss.supervisor import count_errors_with, keep_running
-
-log = logging.getLogger(__name__)
 
 LONGEST_PAUSE = 10.0
 LONGEST_WAIT_AFTER_A_PAUSE = 30.0  # As long as it takes to find that a connection has died.
@@ -54,7 +52,7 @@ class Runtime:
         self._queue, self._shedder = RecordQueue(), LoadShedder()
         self._recorder = Recorder(settings.record, self.started_at) if settings.record else None
         self._ticked_at = self.started_at
-        self.pipeline.engine.on_verdict.append(_log_verdict)
+        self.pipeline.engine.on_verdict.append(VerdictLog().add)
         count_errors_with(lambda: self.pipeline.health.drop("internal_error", 1))
 
     @property
@@ -98,7 +96,7 @@ class Runtime:
         self.tick()
 
     def tick(self) -> None:
-        engine = self.pipeline.engine
+        engine, health = self.pipeline.engine, self.pipeline.health
         with self.lock:
             for state in self._queue.backlog_changes(self.pipeline.pod_index):
                 self.feed(state)
@@ -116,7 +114,9 @@ class Runtime:
         if counted:
             self.save_before_reporting()
         with self.lock:
-            engine.report()
+            awaits_history = health.awaits_history
+            engine.report(everything=health.shows_only_harm and not awaits_history)
+            health.shows_only_harm = awaits_history
 
     def _note_pause(self, now: float) -> None:
         """The process was frozen or its machine suspended, and what its sockets hold has yet to be read."""
@@ -160,10 +160,3 @@ class Runtime:
             self._recorder = None
             problem = f"recording to {self.settings.record} has stopped ({error.strerror}): free some space and restart"
             self.pipeline.feed(SourceState(self.clock.now(), "recording", "", up=False, problem=problem, optional=True))
-
-
-def _log_verdict(verdict: Verdict) -> None:
-    """Without the run's id, which can be a credential."""
-    fields = {"workload": str(verdict.workload), "death": verdict.death, "cause": verdict.cause}
-    level = logging.WARNING if verdict.outcome in ("lost", "stranded", "redone") else logging.DEBUG
-    log.log(level, "a run is %s", verdict.outcome, extra={"fields": fields | {"certainty": verdict.certainty}})
