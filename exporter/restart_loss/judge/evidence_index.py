@@ -7,6 +7,8 @@ from itertools import islice
 from math import inf
 from typing import Any, TypeVar, cast
 
+from msgspec.structs import force_setattr
+
 from restart_loss.evidence import (
     Death,
     Evidence,
@@ -116,9 +118,11 @@ class EvidenceIndex(RunIndex):
         elif isinstance(fact, Gap):
             self.gaps_in.setdefault(fact.process, []).append(fact)
         elif isinstance(fact, Verdict):
+            self._share_ids(fact, "run", "root")
             self.verdicts_on.setdefault(fact.run, []).append(fact)
             self._find_current_verdict(fact.death, fact.run)
         elif isinstance(fact, Suspicion):
+            self._share_ids(fact, "run")
             self.suspicions_on.setdefault(fact.run, []).append(fact)
         return True
 
@@ -204,6 +208,12 @@ class EvidenceIndex(RunIndex):
     def _key(self, workload: Workload, key: str) -> Hashable:
         """Most indexes hold one workload, and a pair for each fact would add a tenth to a mass death's memory."""
         return key if workload == self._first_workload else (workload, key)
+
+    def _share_ids(self, fact: Fact, *fields: str) -> None:
+        """A fact that was read from the ledger comes with its own copy of a run's id."""
+        for field in fields:
+            if events := self.runs.get(getattr(fact, field)):
+                force_setattr(fact, field, events[0].run)
 
     def _place_processes(self) -> None:
         """A process changes several times as it starts and stops, so this is put off until it is needed."""

@@ -48,6 +48,9 @@ class Backend(Protocol):
 
     def migrate(self) -> None: ...
     def transaction(self) -> AbstractContextManager[Execute]: ...
+    def stream(self, execute: Execute, query: str, values: Sequence[object]) -> Iterable[Sequence[Any]]:
+        """The rows of a query as of one moment, of which few are in memory at a time. Once in a transaction."""
+
     def close(self) -> None:
         """It opens again when it is next used."""
 

@@ -5,7 +5,7 @@ anything, and writing the same evidence twice changes nothing.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from itertools import chain, groupby, islice
@@ -20,6 +20,7 @@ from restart_loss.evidence import Evidence, Process, Workload
 from restart_loss.interning import intern_strings
 from restart_loss.ledger import sqlite
 from restart_loss.ledger.backend import Backend, Execute
+from restart_loss.ledger.bodies import set_aside
 from restart_loss.ledger.sqlite_files import SqliteFiles
 
 LONGEST_KEY = 300
@@ -108,13 +109,9 @@ class Ledger:
         with self._transaction() as execute:
             ((birthmark, serial),) = execute("SELECT birthmark, serial FROM restart_loss_head")
             position = self._current_position(execute, birthmark, serial)
-            bodies = (row[-1] for row in self._rows_up_to(execute, position))
-            # SQLite's rows are streamed inside the transaction, to save memory. PostgreSQL's are delivered after it,
-            # because the server ends a transaction that waits for its client.
-            if not self.is_shared:
-                self._deliver(bodies, absorb)
-        if self.is_shared:
-            self._deliver(bodies, absorb)
+            bodies = set_aside(row[-1] for row in self._rows_up_to(execute, position))
+        # Only now, so that the engine never waits for the database, and a read that fails delivers nothing.
+        self._deliver(bodies, absorb)
         self._position = position
 
     def write(self, absorb: Absorb, take: Callable[[], Sequence[Entry]], watched_at: float | None) -> None:
@@ -128,13 +125,14 @@ class Ledger:
             turn = "UPDATE restart_loss_head SET serial = serial + 1 RETURNING birthmark, serial"
             ((birthmark, serial),) = execute(turn)
             position = self._current_position(execute, birthmark, serial - 1)
-            unread = {tuple(where): body for *where, body in self._rows_up_to(execute, position)}
+            unread: dict[_Where, str] = {}
+            bodies = set_aside(_noting_overwritten(self._rows_up_to(execute, position), changed, unread))
             for first in range(0, len(changed), ROWS_AT_ONCE):
                 self._store(execute, changed[first : first + ROWS_AT_ONCE], unread, serial)
             if watched_at is not None:
                 execute("DELETE FROM restart_loss_watches WHERE scope = ?", (self._scope.name,))
                 execute("INSERT INTO restart_loss_watches VALUES (?, ?)", (self._scope.name, watched_at))
-        self._deliver(unread.values(), absorb)
+        self._deliver(bodies, absorb)
         self._position = replace(position, serial=serial)
 
     def hold_lease(self, name: str, holder: str, now: float, seconds: float) -> bool:
@@ -196,7 +194,7 @@ class Ledger:
         if known.serial and position.workloads <= known.workloads:
             query += " AND serial > ?"
             values.append(known.serial)
-        return execute(query, values)
+        return self._database.stream(execute, query, values)
 
     def _deliver(self, bodies: Iterable[str], absorb: Absorb) -> None:
         remaining = iter(bodies)
@@ -220,7 +218,7 @@ class Ledger:
         deleted, joined = [], set()
         for workload, key, evidence in changed:
             try:
-                where = (workload.namespace, workload.kind, workload.name, _storable(key))
+                where = _where(workload, key)
                 if unread and where in unread:
                     evidence = _merged(evidence, unread[where])
                 if evidence:
@@ -242,6 +240,26 @@ def _open(url: str) -> Backend:
     from restart_loss.ledger.postgresql import Postgresql
 
     return Postgresql(url)
+
+
+def _noting_overwritten(
+    rows: Iterable[Sequence[str]], changed: Sequence[Entry], overwritten: dict[_Where, str]
+) -> Iterator[str]:
+    """Yields each row's body, and keeps in `overwritten` those of the entries that are about to be written."""
+    own: set[_Where] | None = None
+    for row in rows:
+        if own is None:  # Most writes find no rows.
+            own = set()
+            for workload, key, _ in changed:
+                with suppress(UnicodeEncodeError):  # It is counted when it is stored.
+                    own.add(_where(workload, key))
+        if (where := tuple(row[:-1])) in own:
+            overwritten[where] = row[-1]
+        yield row[-1]
+
+
+def _where(workload: Workload, key: str) -> _Where:
+    return workload.namespace, workload.kind, workload.name, _storable(key)
 
 
 def _for_rows(execute: Execute, statement: str, rows: Sequence[Sequence[object]]) -> None:

@@ -9,6 +9,8 @@ from restart_loss.ledger import database
 from restart_loss.ledger.backend import Execute
 from restart_loss.ledger.migrate import migrate
 
+ROWS_IN_A_PAGE = 1000
+
 
 class Postgresql:
     is_shared = True
@@ -31,6 +33,15 @@ class Postgresql:
                 return result.all() if result.returns_rows else ()
 
             yield execute
+
+    def stream(self, execute: Execute, query: str, values: Sequence[object]) -> Iterator[Sequence[Any]]:
+        """The cursor ends with its transaction, which suits poolers."""
+        execute(f"DECLARE entries NO SCROLL CURSOR FOR {query}", values)
+        while True:
+            page = list(execute(f"FETCH {ROWS_IN_A_PAGE} FROM entries"))
+            yield from page
+            if len(page) < ROWS_IN_A_PAGE:
+                return
 
     def close(self) -> None:
         self._engine.dispose()

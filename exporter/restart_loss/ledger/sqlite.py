@@ -3,9 +3,10 @@
 import os
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 from uuid import uuid4
 
@@ -86,6 +87,9 @@ class Sqlite:
         connection.execute("BEGIN IMMEDIATE")
         with connection:
             yield connection.execute
+
+    def stream(self, execute: backend.Execute, query: str, values: Sequence[object]) -> Iterable[Sequence[Any]]:
+        return execute(query, values)
 
     def close(self) -> None:
         connection, self._connection = self._connection, None
