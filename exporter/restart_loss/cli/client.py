@@ -52,14 +52,14 @@ class Client:
             ) from None
         return _decoded(url, status, body, field)
 
-    def every(self, name: str, **parameters: object) -> list[Any]:
-        """The items of all pages."""
-        page = self.get(name, name, **parameters)
-        items = list(page[name])
-        while page["next"]:
-            page = self.get(name, name, **parameters, cursor=page["next"])
-            items += page[name]
-        return items
+    def every(self, name: str, **parameters: object) -> Iterator[Any]:
+        """The items of all pages. It fetches a page when the last one has been used."""
+        cursor = None
+        while True:
+            page = self.get(name, name, **parameters, cursor=cursor)
+            yield from page.pop(name)
+            if not (cursor := page["next"]):
+                return
 
 
 @contextmanager

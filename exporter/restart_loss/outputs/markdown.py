@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import chain, filterfalse, groupby
 
 from restart_loss.outputs.formatting import clock_time, count, plain
-from restart_loss.outputs.models import DeathModel, ReportOutput, VerdictModel
+from restart_loss.outputs.models import DeathModel, VerdictModel
+from restart_loss.outputs.packed_list import packed_in_order
 from restart_loss.outputs.terminal import (
     BEFORE_WATCHING,
+    Listing,
     blind_spots,
     outcome_of,
     place_of,
-    preventions,
     replay_of,
-    runs_by_death,
     tools_of,
     totals,
     work_lost_of,
@@ -34,29 +34,39 @@ _MARKUP = re.compile(
 )
 
 
-def post_mortem(result: ReportOutput) -> str:
-    return "\n".join(_lines(result))
-
-
-def _lines(result: ReportOutput) -> Iterator[str]:
+def post_mortem(result: Listing) -> Iterator[str]:
+    """Yields its lines."""
     yield from ("# Work affected by restarts", "", totals(result), "")
-    runs_of, others = runs_by_death(result), []
-    for death in result["deaths"]:
-        if runs_of[death["id"]] or death["suspected"]:
-            yield from _section(death, runs_of[death["id"]])
-        else:
-            others.append(death)
-    for place, runs in groupby(sorted(runs_of[""], key=place_of), key=place_of):
-        yield from (f"## {BEFORE_WATCHING} in {as_code(place)}", "", *_runs_table(runs))
-    if others:
-        yield from (f"## {count(len(others), 'other death')}", "")
-        rows = ((clock_time(d["at"]), as_code(place_of(d)), as_code(d["pod"]), as_code(d["cause"])) for d in others)
+    preventions: dict[str, dict[str | None, None]] = {}  # For each death that has runs.
+    for run in result["runs"]:
+        preventions.setdefault(run["death"], {})[run["prevention"]] = None
+
+    def has_section(death: DeathModel) -> bool:
+        return death["id"] in preventions or bool(death["suspected"])
+
+    places = {death["id"]: place for place, death in enumerate(filter(has_section, result["deaths"]))}
+    of_deaths = packed_in_order((run for run in result["runs"] if run["death"] in places), lambda r: places[r["death"]])
+    groups = groupby(of_deaths, key=lambda run: run["death"])
+    for death in filter(has_section, result["deaths"]):
+        yield from _section(death, filter(None, preventions.get(death["id"], ())))
+        if death["id"] in preventions:
+            yield from _runs_table(next(groups)[1])
+    left_open = (run for run in result["runs"] if not run["death"]) if "" in preventions else ()
+    for place, runs in groupby(packed_in_order(left_open, place_of), key=place_of):
+        yield from (f"## {BEFORE_WATCHING} in {as_code(place)}", "")
+        yield from _runs_table(runs)
+    if others := sum(not has_section(death) for death in result["deaths"]):
+        yield from (f"## {count(others, 'other death')}", "")
+        rows = (
+            (clock_time(death["at"]), as_code(place_of(death)), as_code(death["pod"]), as_code(death["cause"]))
+            for death in filterfalse(has_section, result["deaths"])
+        )
         yield from _table(("Time", "Workload", "Pod", "Cause"), rows)
     if unseen := list(blind_spots(result)):
         yield from ("## What could not be seen", "", *(f"- {with_code(line)}" for line in unseen), "")
 
 
-def _section(death: DeathModel, runs: list[VerdictModel]) -> Iterator[str]:
+def _section(death: DeathModel, preventions: Iterable[str]) -> Iterator[str]:
     yield from (f"## {clock_time(death['at'])}: {as_code(death['cause'])} in {as_code(place_of(death))}", "")
     yield f"- Pod {as_code(death['pod'])}, container {as_code(death['container'])}"
     if death["forced"]:
@@ -67,10 +77,8 @@ def _section(death: DeathModel, runs: list[VerdictModel]) -> Iterator[str]:
     if death["suspected"]:
         named = f" ({', '.join(map(as_code, death['suspected_ids']))})" if death["suspected_ids"] else ""
         yield f"- Harm to {count(death['suspected'], 'run')} is suspected{named}. {death['suspected_reason']}"
-    yield from (f"- To prevent this: {with_code(text)}" for text in preventions(runs))
+    yield from (f"- To prevent this: {with_code(text)}" for text in preventions)
     yield ""
-    if runs:
-        yield from _runs_table(runs)
 
 
 def _runs_table(runs: Iterable[VerdictModel]) -> Iterator[str]:
@@ -90,7 +98,7 @@ def _runs_table(runs: Iterable[VerdictModel]) -> Iterator[str]:
 
 
 def _table(heads: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> Iterator[str]:
-    for cells in (heads, ("---",) * len(heads), *rows):
+    for cells in chain((heads, ("---",) * len(heads)), rows):
         yield f"| {' | '.join(cells)} |"
     yield ""
 

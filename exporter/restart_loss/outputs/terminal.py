@@ -12,7 +12,6 @@ from restart_loss.outputs.formatting import plain as plain
 from restart_loss.outputs.models import (
     DeathModel,
     ReplayOutput,
-    ReportOutput,
     SuspicionModel,
     VerdictModel,
     Watched,
@@ -31,12 +30,20 @@ _REPLAY = {
 _WITHOUT_REPLAY = {"ask": "only after a check", "wait": "not now", "none": "not needed"}
 
 
+class Listing(Watched):
+    """What `report` prints. Its lists can be very long: read them as often as needed, but keep no copy."""
+
+    deaths: Iterable[DeathModel]
+    runs: Iterable[VerdictModel]
+    suspicions: Iterable[SuspicionModel]
+
+
 def summary(result: ReplayOutput) -> str:
     return "\n".join(plain(line) for line in _lines(result))
 
 
 def _lines(result: ReplayOutput) -> Iterator[str]:
-    runs_of = runs_by_death(result)
+    runs_of = _runs_by_death(result)
     for death in result["deaths"]:
         forced = ", forced" if death["forced"] else ""
         worker = f", worker {death['worker']}" if death["worker"] else ""
@@ -45,7 +52,7 @@ def _lines(result: ReplayOutput) -> Iterator[str]:
         yield from (f"  {name.replace('_', ' ')}: {value}" for name, value in death["detail"].items())
         for run in runs_of[death["id"]]:
             yield from _run_lines(run)
-        yield from (f"  To prevent this: {text}" for text in preventions(runs_of[death["id"]]))
+        yield from (f"  To prevent this: {text}" for text in _preventions(runs_of[death["id"]]))
         if death["suspected"]:
             yield f"  SUSPECTED  {_suspected_runs(death)}"
             yield f"      {death['suspected_reason']}"
@@ -65,7 +72,7 @@ def _lines(result: ReplayOutput) -> Iterator[str]:
     yield f"{count(len(result['deaths']), 'death')}, {', '.join(counts)}.{_suspected_total(result['deaths'])}"
 
 
-def runs_by_death(result: ReplayOutput | ReportOutput) -> defaultdict[str, list[VerdictModel]]:
+def _runs_by_death(result: ReplayOutput) -> defaultdict[str, list[VerdictModel]]:
     """Under "" are the runs that were left open before watching began."""
     runs_of = defaultdict(list)
     for run in result["runs"]:
@@ -73,7 +80,7 @@ def runs_by_death(result: ReplayOutput | ReportOutput) -> defaultdict[str, list[
     return runs_of
 
 
-def preventions(runs: Iterable[VerdictModel]) -> list[str]:
+def _preventions(runs: Iterable[VerdictModel]) -> list[str]:
     return list(dict.fromkeys(run["prevention"] for run in runs if run["prevention"]))
 
 
@@ -92,7 +99,7 @@ def name_of(run: VerdictModel | SuspicionModel) -> str:
     return run["id"] or _unnamed(cast(SuspicionModel, run)["suspected"])
 
 
-def _suspected_total(deaths: list[DeathModel]) -> str:
+def _suspected_total(deaths: Iterable[DeathModel]) -> str:
     suspected = sum(death["suspected"] for death in deaths)
     return f" Harm to {count(suspected, 'run')} is suspected." if suspected else ""
 
@@ -112,19 +119,33 @@ def _run_lines(run: VerdictModel) -> Iterator[str]:
         yield f"      {run['advice']['message']}"
 
 
-def report_table(result: ReportOutput) -> str:
-    heads = "DIED (UTC)", "WORKLOAD", "CAUSE", "RUN", "OUTCOME", "REPLAY", "SIDE EFFECTS", "ACTION"
-    rows = [_row(run, outcome_of(run), replay_of(run) or "-", tools_of(run)) for run in result["runs"]]
-    rows += [_row(one, "suspected", "-", "-") for one in without_verdict(result["suspicions"], result["runs"])]
-    table = [*columns([heads, *rows]), ""] if rows else []
-    hint = ["For the evidence and what to do: restart-loss explain RUN"] if rows else []
-    fixes = dict.fromkeys(
+def report_table(result: Listing) -> Iterator[str]:
+    """Yields its lines."""
+    return map(plain, _report_lines(result))
+
+
+def _report_lines(result: Listing) -> Iterator[str]:
+    has_rows = any(result["runs"]) or any(result["suspicions"])
+    if has_rows:
+        yield from _aligned(_rows(result), _widths(_rows(result)))
+        yield ""
+    yield totals(result)
+    yield from dict.fromkeys(
         f"To prevent this in {place_of(run)}: {run['prevention']}" for run in result["runs"] if run["prevention"]
     )
-    return "\n".join(map(plain, [*table, totals(result), *fixes, *_forced_deaths(result), *blind_spots(result), *hint]))
+    yield from _forced_deaths(result)
+    yield from blind_spots(result)
+    if has_rows:
+        yield "For the evidence and what to do: restart-loss explain RUN"
 
 
-def _forced_deaths(result: ReportOutput) -> Iterator[str]:
+def _rows(result: Listing) -> Iterator[tuple[str, ...]]:
+    yield "DIED (UTC)", "WORKLOAD", "CAUSE", "RUN", "OUTCOME", "REPLAY", "SIDE EFFECTS", "ACTION"
+    yield from (_row(run, outcome_of(run), replay_of(run) or "-", tools_of(run)) for run in result["runs"])
+    yield from (_row(one, "suspected", "-", "-") for one in without_verdict(result["suspicions"], result["runs"]))
+
+
+def _forced_deaths(result: Listing) -> Iterator[str]:
     forced = Counter(place_of(death) for death in result["deaths"] if death["forced"])
     for place, deaths in sorted(forced.items()):
         yield f"{place} had {count(deaths, 'container')} killed while shutting down: see restart-loss audit {place}"
@@ -136,17 +157,29 @@ def _row(run: VerdictModel | SuspicionModel, *cells: str) -> tuple[str, ...]:
 
 
 def columns(rows: Iterable[Sequence[str]]) -> list[str]:
+    cells = list(rows)
+    return list(_aligned(cells, _widths(cells)))
+
+
+def _widths(rows: Iterable[Sequence[str]]) -> list[int]:
+    widths: list[int] = []
+    for row in rows:
+        widths = [max(width, len(plain(cell))) for width, cell in zip(widths or [0] * len(row), row, strict=True)]
+    return [min(width, WIDEST_PADDING) for width in widths]
+
+
+def _aligned(rows: Iterable[Sequence[str]], widths: list[int]) -> Iterator[str]:
     """Never cuts or wraps a cell, so that an id can be copied whole."""
-    cells = [[plain(cell) for cell in row] for row in rows]
-    widths = [min(max(map(len, column)), WIDEST_PADDING) for column in zip(*cells, strict=True)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
+    for row in rows:
+        yield "  ".join(plain(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
 
 
-def totals(result: ReportOutput) -> str:
+def totals(result: Listing) -> str:
     outcomes = Counter(run["outcome"] for run in result["runs"])
     counts = [f"{count(number, 'run')} {outcome}" for outcome, number in sorted(outcomes.items())]
     verdicts = ", ".join(counts) or "no verdict on any run"
-    return f"{count(len(result['deaths']), 'death')}, {verdicts}.{_suspected_total(result['deaths'])}"
+    deaths = sum(1 for _ in result["deaths"])
+    return f"{count(deaths, 'death')}, {verdicts}.{_suspected_total(result['deaths'])}"
 
 
 def blind_spots(result: Watched) -> Iterator[str]:
@@ -186,10 +219,14 @@ def replay_in_words(run: VerdictModel) -> str:
     return replay_of(run) or _WITHOUT_REPLAY[run["advice"]["action"]]
 
 
-def without_verdict(suspicions: Iterable[SuspicionModel], runs: Iterable[VerdictModel]) -> list[SuspicionModel]:
+def without_verdict(suspicions: Iterable[SuspicionModel], runs: Iterable[VerdictModel]) -> Iterator[SuspicionModel]:
     """The suspicions that need a row of their own. The others are shown on their verdict's row."""
-    judged = {(run["death"], run["id"]) for run in runs}
-    return [suspicion for suspicion in suspicions if (suspicion["death"], suspicion["id"]) not in judged]
+    judged: set[int] | None = None  # Hashes, which take a quarter of the memory of the ids.
+    for suspicion in suspicions:
+        if judged is None:
+            judged = {hash((run["death"], run["id"])) for run in runs if run["suspected_reason"]}
+        if hash((suspicion["death"], suspicion["id"])) not in judged:
+            yield suspicion
 
 
 def tools_of(run: VerdictModel) -> str:
