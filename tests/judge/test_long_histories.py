@@ -10,6 +10,7 @@ from restart_loss.engine import evaluation, losses
 from restart_loss.evidence import CounterIncrement, QueueBehaviour
 from restart_loss.judge import unasked_runs
 from restart_loss.judge.evidence_index import EvidenceIndex
+from restart_loss.judge.thinning import MAX_EVENTS_PER_RUN
 from restart_loss.judge.timeline import Timeline
 from tests.judge.scene import AGENT, T0, Scene
 
@@ -59,7 +60,9 @@ def test_skipping_unasked_runs_changes_no_verdict_nor_its_time(seed, monkeypatch
     assert skipping == random_incident(seed)
 
 
-def test_a_later_death_does_not_have_earlier_losses_judged_again(monkeypatch):
+@pytest.fixture
+def judged(monkeypatch):
+    """How often each run has been judged."""
     judged, judge_tree = Counter(), evaluation.judge_tree
 
     def counting(context, idless, root, since):
@@ -67,6 +70,21 @@ def test_a_later_death_does_not_have_earlier_losses_judged_again(monkeypatch):
         return judge_tree(context, idless, root, since)
 
     monkeypatch.setattr(evaluation, "judge_tree", counting)
+    return judged
+
+
+def test_a_run_too_long_to_keep_whole_is_not_judged_more_often_for_that(judged):
+    def times_judged(effects):
+        scene = Scene().starts(0, "a").sees(1, "a", "job", "started")
+        for n in range(effects):
+            scene.sees(2 + n / 1000, "a", "job", "effect", tool="mail")
+        assert scene.replaces(10, "a", "b").verdicts(1000) == {"job": "lost/inferred"}
+        return judged.pop("job")
+
+    assert times_judged(MAX_EVENTS_PER_RUN + 1) == times_judged(1)
+
+
+def test_a_later_death_does_not_have_earlier_losses_judged_again(judged):
     assert set(crash_loop(30).verdicts(2000).values()) == {"lost/inferred"}
     assert max(judged.values()) <= 3  # At the death, at the replacement, and at the end of the wait.
 

@@ -18,6 +18,8 @@ from restart_loss.judge.context import JudgeContext
 from restart_loss.judge.evidence_index import EvidenceIndex
 from restart_loss.judge.run_state import PROGRESS
 
+_OWN_LINES = PROGRESS | {"unreadable"}  # That one stands for the lines that a long run has had to drop.
+
 
 def is_unasked(index: EvidenceIndex, run: str) -> bool:
     """Whether the run stands alone, and all that is known of it is the progress that its processes logged."""
@@ -25,7 +27,7 @@ def is_unasked(index: EvidenceIndex, run: str) -> bool:
     if not events or run in index.parent or run in index.children:
         return False
     for event in events:
-        if event.kind not in PROGRESS or event.source not in ("events", "worker") or not event.process:
+        if event.kind not in _OWN_LINES or event.source not in ("events", "worker") or not event.process:
             return False
         about = event.about
         if (
