@@ -16,7 +16,7 @@ ENOUGH_FOR_A_RETRY = 3
 REFUSED_BY_A_GUESS = "It was not found after the death, but it is not yet certain that this route serves jobs."
 ODD_STATUS = "After the death its caller got an error other than 404. That may mean that the run is gone."
 OPEN_BY_A_GUESS = "Its log lines look like a job that was started and did not end, but that is not certain."
-OPEN_TOO_LONG = "It was still open, though later jobs had ended. It was a long job, or its end was not logged."
+OPEN_TOO_LONG = "It was still open, though other jobs had ended. It was a long job, or its end was not logged."
 ONLY_QUEUED = "It was queued and never started. It is lost if that queue was in memory."
 
 
@@ -100,14 +100,14 @@ def _weigh_lines(
     refused_on_its_own = decision.certainty == "confirmed" and not context.shared(death, affected.route)
     if has_paged or refused_on_its_own or affected.finished:
         return decision
-    if others.are_unreliable or (others.went_on and not lesson.known_words):
+    if affected.run in others.disregarded or (others.went_on and not lesson.known_words):
         return None
     if decision.outcome == "pending":
         return decision
     if not any(line.event == "finished" for line in lesson.lines):
         return None  # What is only ever stopped, as a kernel or a tunnel is, is missed only if a caller asks for it.
-    if affected.run in others.open_too_long:
-        why = OPEN_TOO_LONG if len(others.open_too_long) <= 3 else ""
+    if affected.run in others.doubtful:
+        why = OPEN_TOO_LONG
     elif not affected.has_begun and not others.later_ones_left_the_queue:
         why = ONLY_QUEUED if lesson.state == "sure" else ""
     elif decision is RESTARTED and lesson.fitting >= ENOUGH_FOR_A_RETRY and not lesson.misfits:

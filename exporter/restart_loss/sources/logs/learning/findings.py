@@ -28,6 +28,7 @@ class Finding:
     sure_from: int | None = None  # With so many fitting runs, those of earlier processes included, it is sure.
     example: str = ""
     complete_since: float | None = None  # The runs that began after this are all observed, to be read again.
+    backlog: int = 0  # Open runs that say nothing against it, but that push the ended ones out of the observations.
 
 
 def lesson_id(container: str, finding: Finding) -> str:
@@ -46,10 +47,11 @@ def revised(
     if state != "dropped" and finding.sure_from is not None and fitting >= finding.sure_from:
         state = "sure"
     sees_less = known is not None and len(finding.began) < min(known.runs, _ENOUGH_TO_OVERRULE)
+    sees_less |= finding.backlog > 0 and fitting < (finding.sure_from or 1)
     if known and known.state == "sure" and state != "dropped" and sees_less and not finding.misfits:
         state = "sure"
     if state is None and known and known.active:
-        state = "unsure" if sees_less or known.known_words else "dropped"
+        state = "unsure" if sees_less or finding.backlog or known.known_words else "dropped"
     if state is None or (state == "dropped" and not (known and known.active)):
         return None
     lesson = Lesson(

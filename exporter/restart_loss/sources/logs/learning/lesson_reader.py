@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
-from restart_loss.evidence import LearnedLine, Lesson, RunDetails, RunEvent, RunEventKind, Source
+from restart_loss.evidence import Gap, LearnedLine, Lesson, RunDetails, RunEvent, RunEventKind, Source
 from restart_loss.sources.bounded_dict import BoundedDict
 from restart_loss.sources.logs.http.id_shapes import is_unique
 from restart_loss.sources.logs.http.responses import ODD_REFUSALS, REFUSALS
@@ -12,13 +13,22 @@ from restart_loss.sources.logs.http.routes import Route, Target
 from restart_loss.sources.logs.learning.line_kinds import best_match
 from restart_loss.sources.logs.learning.line_roles import BY_VERB
 from restart_loss.sources.logs.learning.line_shapes import Wording
-from restart_loss.sources.logs.learning.observations import Answer, Mention, key_of
+from restart_loss.sources.logs.learning.observations import MAX_EXAMPLE, Answer, Mention, key_of
 from restart_loss.sources.logs.learning.route_templates import Reading
 from restart_loss.sources.logs.learning.vocabulary import noun_of
 from restart_loss.sources.logs.parsing.evidence_sink import EvidenceSink
 
 MAX_OPEN = 2000
+MAX_START_WORDS = 500
+_WORD = re.compile(r"\b[^\W\d]{3,40}\b")
+_CLOSERS = ("finished", "failed", "cancelled", "requeued")
 _ODD_REFUSALS = {*ODD_REFUSALS, 302}  # A web framework may redirect to its home page.
+
+
+class _OpenRun(NamedTuple):
+    lesson: str
+    id: str
+    new_words: tuple[str, ...]  # Those of its start line that no ended run's had.
 
 
 class LessonReader:
@@ -30,7 +40,10 @@ class LessonReader:
         self._routes: dict[str, str] = {}
         self._accepting: dict[str, str] = {}
         self._matches: dict[Wording, tuple[str, RunEventKind | None]] = {}
-        self._open: BoundedDict[tuple[str, str], tuple[str, str]] = BoundedDict(MAX_OPEN)  # Their lessons and ids.
+        self._open: BoundedDict[tuple[str, str], _OpenRun] = BoundedDict(MAX_OPEN)  # By process and value.
+        self._overflowed: BoundedDict[str, None] = BoundedDict(1000)  # The processes with open runs that are forgotten.
+        self._ended_words: BoundedDict[str, None] = BoundedDict(MAX_START_WORDS)  # From the starts of ended runs.
+        self._last_new_words: tuple[str, ...] = ()
         self._working: BoundedDict[tuple[str, str], None] = BoundedDict(1000)  # By lesson and process.
         self._subjects: dict[str, str] = {}  # Maps the words of start lines, such as `kernel`, to their lessons.
 
@@ -50,32 +63,49 @@ class LessonReader:
         shortest = (needle for needle in needles if not any(other != needle and other in needle for other in needles))
         self.needles = tuple(sorted(needle.encode() for needle in shortest))
 
-    def read_mention(self, mention: Mention) -> None:
+    def follows_a_start(self, mention: Mention) -> bool:
+        """Whether the line is about a run whose start was read, or may have been."""
+        wording, process = mention.wording, mention.sink.process
+        _, kind = self._matches.get(wording) or self._match(wording)
+        if kind == "started":
+            return False
+        return (process, key_of(mention.value, wording)) in self._open or (
+            kind in _CLOSERS and process in self._overflowed
+        )
+
+    def read_mention(self, mention: Mention, text: str = "") -> None:
         wording = mention.wording
         lesson, kind = self._matches.get(wording) or self._match(wording)
         key = mention.sink.process, key_of(mention.value, wording)
         if lesson:
             self.used.add(lesson)
         elif key in self._open:
-            lesson, kind = self._open[key][0], _doubt(wording) or _guess(wording)
+            lesson, kind = self._open[key].lesson, _doubt(wording) or _guess(wording)
         elif lesson := self._lesson_of_slot(wording):
-            kind = _guess(wording)
+            kind = (_doubt(wording) if key[0] in self._overflowed and wording.verb != "missing" else None) or _guess(
+                wording
+            )
         else:
             return
+        is_new = False
         if kind == "started":
-            self._open.put(key, (lesson, mention.value))
-        elif kind in ("finished", "failed", "cancelled", "requeued", "queued"):
-            self._open.pop(key, None)
+            is_new = self._start(key, lesson, mention.value, text)
+        elif (kind in _CLOSERS or kind == "queued") and (run := self._open.pop(key, None)):
+            for word in run.new_words if kind == "finished" else ():
+                self._ended_words.put(word, None)
         if kind:
             is_ordinary = kind == "failed" and not mention.in_shutdown
-            about = _about(lesson, is_ordinary, kind == "unreadable")
+            about = _about(lesson, is_ordinary, kind == "unreadable", uncertain=is_new)
             _emit(mention.sink, mention.at, mention.value, kind, "worker", about)
 
     def finish_all(self, sink: EvidenceSink, at: float) -> None:
         """A drain may end its jobs with one line for all of them."""
         for key in [key for key in self._open if key[0] == sink.process]:
-            lesson, run = self._open.pop(key)
-            _emit(sink, at, run, "finished", "worker", _about(lesson))
+            run = self._open.pop(key)
+            _emit(sink, at, run.id, "finished", "worker", _about(run.lesson))
+        if sink.process in self._overflowed:  # It ended the forgotten runs too, and they cannot be named.
+            del self._overflowed[sink.process]
+            sink.shared.out.append(Gap(sink.workload, at, at, sink.process, "overload"))
 
     def read_answer(self, answer: Answer, reading: Reading) -> None:
         at, sink, request = answer.at, answer.sink, answer.request
@@ -100,6 +130,19 @@ class LessonReader:
             elif status in (404, 410) or (status in _ODD_REFUSALS and method == "GET"):
                 about = _about(lesson, status=status if status in _ODD_REFUSALS else None)
                 sink.add_event(at, run, "not_found", source, request.worker, about=about)
+
+    def _start(self, key: tuple[str, str], lesson: str, run: str, text: str) -> bool:
+        """Returns whether it is of a kind that has never ended, as when `type=email` is new in two starts in a row."""
+        if not text and key in self._open:
+            return False  # It is being read again.
+        words = _WORD.findall(text[:MAX_EXAMPLE].replace(run, ""))
+        new_words = tuple(word for word in words if word not in self._ended_words)
+        is_new = any(word in self._last_new_words for word in new_words)
+        self._last_new_words = new_words
+        if len(self._open) >= MAX_OPEN and key not in self._open:
+            self._overflowed.put(next(iter(self._open))[0], None)
+        self._open.put(key, _OpenRun(lesson, run, new_words))
+        return is_new and bool(self._ended_words)
 
     def _match(self, wording: Wording) -> tuple[str, RunEventKind | None]:
         """The lesson that reads such a line, and the event. They are empty if none does."""
@@ -165,8 +208,10 @@ def _needles(line: LearnedLine) -> set[str]:
 
 
 @lru_cache(maxsize=256)
-def _about(lesson: str, ordinary_end: bool = False, may_end: bool = False, status: int | None = None) -> RunDetails:
-    return RunDetails(lesson=lesson, ordinary_end=ordinary_end, may_end=may_end, status=status)
+def _about(
+    lesson: str, ordinary_end: bool = False, may_end: bool = False, status: int | None = None, uncertain: bool = False
+) -> RunDetails:
+    return RunDetails(lesson=lesson, ordinary_end=ordinary_end, may_end=may_end, status=status, uncertain=uncertain)
 
 
 @lru_cache(maxsize=2048)  # A run is polled many times.

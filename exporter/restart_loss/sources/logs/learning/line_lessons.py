@@ -1,11 +1,12 @@
 """Finds the values that behave like run ids: one kind of line opens them, and others nearly always close them."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from math import inf
 
 from restart_loss.evidence import LearnedLine, Lesson, RunEventKind
-from restart_loss.judge import open_too_long
+from restart_loss.judge import bursts, open_too_long
 from restart_loss.sources.logs.learning.findings import Finding
 from restart_loss.sources.logs.learning.line_kinds import LineKind, as_pattern, best_match, kinds_of
 from restart_loss.sources.logs.learning.line_roles import begins_work, roles_after_a_start
@@ -125,11 +126,11 @@ def _finding(
     for attempt in attempts:
         attempt.end = next((End(k, roles[k], m.at) for k, m in attempt.later if roles[k] in _CLOSERS), None)
     longest = max([longest, *(attempt.end.at - attempt.start.at for attempt in attempts if attempt.end)])
-    _mark_left_open(attempts, longest)
     polled = {run for ids in seen.answers.values() for run in ids}
     openers = dict.fromkeys(attempt.opener for attempt in attempts)
-    tried = [StartLine(kind, [a for a in attempts if a.opener is kind], polled) for kind in openers]
     learned = {kind for kind in openers if (line := best_match(known, kind.first)) and line.event == "started"}
+    _mark_open_runs(seen, slot, attempts, learned, longest)
+    tried = [StartLine(kind, [a for a in attempts if a.opener is kind], polled) for kind in openers]
     starts = [one for one in tried if (one.is_likely or one.kind in learned) and not one.is_contradicted]
     main = max(starts, key=lambda one: (len(one.ends), one.signs), default=None)
     # The other start lines share the main one's certainty, so they must not be weaker.
@@ -146,6 +147,7 @@ def _finding(
         began=[attempt.start.at for attempt in kept],
         fitting=sum(len(one.ends) for one in starts),
         misfits=sum(one.left_open for one in starts or tried),
+        backlog=sum(attempt.in_backlog for attempt in kept),
         known_words=main is not None and main.signs >= 2,
         lines=tuple(_line(seen, kind, role, counts[kind] or len(kept)) for kind, role in reversed(roles.items())),
         longest=longest,
@@ -154,18 +156,30 @@ def _finding(
     )
 
 
-def _mark_left_open(attempts: list[Attempt], longest: float) -> None:
-    """Marks the runs that got no end though their process lived on."""
+def _mark_open_runs(
+    seen: Observations, slot: str, attempts: list[Attempt], learned: Container[LineKind], longest: float
+) -> None:
+    """Marks the runs that got no end though their process lived on, and those that may well be running."""
     by_process: defaultdict[str, list[Attempt]] = defaultdict(list)
     for attempt in attempts:
         by_process[attempt.start.sink.process].append(attempt)
-    for own in by_process.values():
+    for process, own in by_process.items():
         closed = sorted(attempt.start.at for attempt in own if attempt.end)
         still_open = [attempt for attempt in own if not (attempt.end or attempt.retried)]
         latest = max(attempt.end.at if attempt.end else attempt.start.at for attempt in own)
         late = open_too_long.among({a.start.value: a.start.at for a in still_open}, closed, longest, latest)
+        # Runs that began after an open one do not count, since that one may never end.
+        in_a_row = bisect_left(closed, min((a.start.at for a in still_open), default=inf))
+        seen.records.put((process, slot), record := max(in_a_row, seen.records.get((process, slot), 0)))
+        is_clean = record >= bursts.CLEAN_RECORD
+        of_a_lesson = {a.start.value: a.start.at for a in still_open if a.opener in learned and (record or closed)}
+        in_bursts = {
+            run for each in bursts.among(of_a_lesson, closed, longest, has_clean_record=is_clean) for run in each
+        }
         for attempt in still_open:
-            attempt.left_open = attempt.start.value in late
+            run = attempt.start.value
+            attempt.left_open = run in late and run not in in_bursts
+            attempt.in_backlog = run in in_bursts or (is_clean and run in of_a_lesson)
 
 
 def _line(seen: Observations, kind: LineKind, role: RunEventKind | None, count: int) -> LearnedLine:

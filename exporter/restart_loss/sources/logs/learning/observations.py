@@ -15,6 +15,7 @@ MAX_SLOTS, MAX_VALUES_IN_A_SLOT, MAX_MENTIONS = 24, 150, 16
 MAX_TEMPLATES, MAX_IDS_IN_A_TEMPLATE, MAX_ANSWERS = 32, 40, 6
 MAX_PLAIN_PATHS, MAX_REQUESTS_OF_A_PATH, MAX_REFUSALS = 32, 60, 300
 MAX_FOLLOWED = 24
+MAX_RECORDS = 500
 MAX_EXAMPLE = 400
 ABBREVIATED = 7
 _SHORTEST_UNIQUE_VALUE = 5  # A shorter one may also be a count or a size, so it is the same only under the same name.
@@ -55,6 +56,8 @@ class Observations:
         self.request_ids: BoundedDict[str, None] = BoundedDict(500)
         self.by_abbreviation: BoundedDict[str, str] = BoundedDict(500)  # As git shortens a commit's id.
         self.followed: set[str] = set()
+        # The most runs that each process was seen to have ended while it had left none open, by process and slot.
+        self.records: BoundedDict[tuple[str, str], int] = BoundedDict(MAX_RECORDS)
         self.added = 0
         self._skipped_at = complete_since
         self._forgotten_until: dict[str, float] = {}  # By slot.

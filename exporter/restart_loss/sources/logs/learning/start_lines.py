@@ -39,6 +39,7 @@ class Attempt:
     retried: bool = False
     end: End | None = None
     left_open: bool = False
+    in_backlog: bool = False  # It is open in a process that is known to log ends, so it does not contradict a lesson.
 
     @property
     def reuses_its_value(self) -> bool:
@@ -70,9 +71,11 @@ class StartLine:
         if misfits > max(0.2 * count, self.kind.first.names_a_job) or self._is_a_resource:
             return True
         is_certain = self.signs == 3 or noun_of(self.kind.first.slot) == "job"
-        if self.ends and not is_certain and count - len(self.ends) > max(USUALLY_OPEN, 2 * len(self.ends)):
+        unexplained = [attempt for attempt in self.attempts if not (attempt.end or attempt.in_backlog)]
+        if self.ends and not is_certain and len(unexplained) > max(USUALLY_OPEN, 2 * len(self.ends)):
             return True
-        return open_too_long.are_too_many(self.left_open, len(self.ends)) or self._is_chance
+        left_open = sum(attempt.left_open for attempt in unexplained)
+        return open_too_long.are_too_many(left_open, len(self.ends)) or self._is_chance
 
     @property
     def is_likely(self) -> bool:

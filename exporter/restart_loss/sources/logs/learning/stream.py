@@ -144,11 +144,14 @@ class Stream:
             if shape.http and noun != "job":
                 seen.request_ids.put(key, None)
             elif key not in seen.request_ids:
+                is_observed = observing or key in seen.followed
                 if reader.reads_lines:
-                    reader.read_mention(mention)
+                    # The end of a run whose start was pushed out of the observations would look like a sampled log.
+                    is_observed = is_observed and (key in seen.mentions or not reader.follows_a_start(mention))
+                    reader.read_mention(mention, text)
                 if wording.verb and self._contents.counts_job_lines and wording.names_a_job:
                     self._contents.add_job_line(wording, at)
-                if observing or key in seen.followed:
+                if is_observed:
                     seen.add_mention(mention, text, start, end)
         if observing and shape.is_plain and not shape.http and at > self._counted_until:
             self._counted_until = at

@@ -110,7 +110,9 @@ class Study:
                 self.reader.used.discard(lesson.id)
 
     def forget_observations(self, now: float) -> None:
+        records = self.seen.records
         self.seen, self.size = Observations(now), 0
+        self.seen.records = records
 
     def _save(self, lesson: Lesson, out: list[Evidence]) -> None:
         if known := self.lessons.get(lesson.id):
