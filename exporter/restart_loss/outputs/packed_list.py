@@ -1,4 +1,4 @@
-"""Holds a long list of JSON values in about a fiftieth of the memory.
+"""Holds a long list of JSON values, compressed.
 
 `report` sorts its runs and reads them several times. It runs within the exporter's memory limit, where there may be no
 place to write a file.
