@@ -337,11 +337,3 @@ class ReplayOutput(TypedDict):
     runs: list[VerdictModel]
     suspicions: list[SuspicionModel]
     workloads: list[WatchedWorkload]
-
-
-class ReportOutput(Watched):
-    """What `report --json` prints."""
-
-    deaths: list[DeathModel]
-    runs: list[VerdictModel]
-    suspicions: list[SuspicionModel]

@@ -82,9 +82,8 @@ class LessonReader:
         elif key in self._open:
             lesson, kind = self._open[key].lesson, _doubt(wording) or _guess(wording)
         elif lesson := self._lesson_of_slot(wording):
-            kind = (_doubt(wording) if key[0] in self._overflowed and wording.verb != "missing" else None) or _guess(
-                wording
-            )
+            may_be_forgotten = key[0] in self._overflowed and wording.verb != "missing"
+            kind = (_doubt(wording) if may_be_forgotten else None) or _guess(wording)
         else:
             return
         is_new = False
