@@ -17,6 +17,7 @@ from restart_loss.sources.logs.learning.observations import MAX_EXAMPLE, Answer,
 from restart_loss.sources.logs.learning.route_templates import Reading
 from restart_loss.sources.logs.learning.vocabulary import noun_of
 from restart_loss.sources.logs.parsing.evidence_sink import EvidenceSink
+from restart_loss.sources.logs.parsing.text import DIGITS_TO_ZERO
 
 MAX_OPEN = 2000
 MAX_START_WORDS = 500
@@ -134,7 +135,7 @@ class LessonReader:
         """Returns whether it is of a kind that has never ended, as when `type=email` is new in two starts in a row."""
         if not text and key in self._open:
             return False  # It is being read again.
-        words = _WORD.findall(text[:MAX_EXAMPLE].replace(run, ""))
+        words = _words_in(text[:MAX_EXAMPLE].replace(run, "").encode().translate(DIGITS_TO_ZERO))
         new_words = tuple(word for word in words if word not in self._ended_words)
         is_new = any(word in self._last_new_words for word in new_words)
         self._last_new_words = new_words
@@ -181,6 +182,11 @@ class LessonReader:
 def _emit(sink: EvidenceSink, at: float, run: str, kind: RunEventKind, source: Source, about: RunDetails) -> None:
     """The sink itself would take these for lines of a known format."""
     sink.shared.out.append(RunEvent(sink.workload, at, run, kind, source, sink.process, about=about))
+
+
+@lru_cache(maxsize=256)
+def _words_in(line: bytes) -> list[str]:
+    return _WORD.findall(line.decode())
 
 
 def _guess(wording: Wording) -> RunEventKind | None:
