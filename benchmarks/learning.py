@@ -30,7 +30,8 @@ def _read(texts: list[str], *, learn: bool = True, workloads: int = 1) -> tuple[
     starts = enumerate(range(0, len(texts), LINES_IN_A_BUFFER))
     buffers = [(n, load.stamped(texts[first : first + LINES_IN_A_BUFFER], now + first / 1e5)) for n, first in starts]
     records = [load.lines_of_pod(number % workloads, workloads, now, data) for number, data in buffers]
-    return cpu_seconds(lambda: (list(map(pipeline.feed, records)), pipeline.tick(now))), pipeline
+    seconds = cpu_seconds(lambda: list(map(pipeline.feed, records)))
+    return seconds + cpu_seconds(lambda: pipeline.tick(now)), pipeline
 
 
 def _best_seconds(mix: mixes.Mix) -> float:
