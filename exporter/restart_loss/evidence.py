@@ -229,6 +229,10 @@ class Death(Fact, frozen=True, tag="death"):
     other_workers: int = 0  # How many workers of the container outlived it.
     detail: dict[str, str] = {}  # What established the cause.
 
+    def precedes(self, event: "RunEvent") -> bool:
+        """`at` may be cut to whole seconds, so a dead container's own last lines can only seem to follow it."""
+        return event.at > self.at and (event.process != self.process or self.worker is not None)
+
     @property
     def key(self) -> str:
         return self.id

@@ -2,8 +2,8 @@
 
 import pytest
 
-from restart_loss.evidence import Workload, WorkLost
-from tests.judge.scene import T0, Scene, one_pod, two_pods
+from restart_loss.evidence import Death, RunEvent, Workload, WorkLost
+from tests.judge.scene import AGENT, T0, Scene, one_pod, two_pods
 
 
 def working(**settings):
@@ -314,3 +314,17 @@ class TestWithNoRecordedOwner:
     def test_a_row_from_before_any_known_process_belongs_to_no_death(self):
         scene = Scene().stores(1, "t1", "started").starts(50, "a").replaces(60, "a", "b")
         assert (scene.verdict(300).outcome, scene.verdict(300).death) == ("stranded", "")
+
+
+@pytest.mark.parametrize("closed_at", [9.9, 10.0, 10.2, 10.9])
+def test_a_session_closed_in_the_second_of_the_exit_is_confirmed_by_its_not_found(closed_at):
+    scene = one_pod().sees(1, "a", "s1", "started", "session").sees(closed_at, "a", "s1", "ended", "session")
+    scene.tell(11, Death(AGENT, T0 + 10, "d", "a", "a", "a", "app", "rollout", T0 + 9, T0 + 11)).starts(11, "b")
+    assert scene.sees(12, "b", "s1", "not_found", "session").verdicts(15) == {"s1": "lost/confirmed"}
+
+
+@pytest.mark.parametrize(("process", "worker", "precedes"), [("a", None, False), ("b", None, True), ("a", 7, True)])
+def test_only_a_containers_own_lines_cannot_follow_its_death(process, worker, precedes):
+    death = Death(AGENT, T0, "d", "a", "a", "a", "app", "crash", T0, T0, worker=worker)
+    assert death.precedes(RunEvent(AGENT, T0 + 0.5, "r", "ended", "session", process)) == precedes
+    assert not death.precedes(RunEvent(AGENT, T0 - 0.5, "r", "ended", "session", process))

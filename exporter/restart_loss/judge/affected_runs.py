@@ -312,7 +312,7 @@ def _already_missing(
 
 
 def _tied_not_founds(context: JudgeContext, events: Sequence[RunEvent], death: Death) -> list[RunEvent]:
-    deleted_at = min((event.at for event in events if event.kind == "ended" and event.at > death.at), default=inf)
+    deleted_at = min((event.at for event in events if event.kind == "ended" and death.precedes(event)), default=inf)
     latest = min(death.at + context.policy.not_found_window, deleted_at)
 
     def is_tied(event: RunEvent) -> bool:

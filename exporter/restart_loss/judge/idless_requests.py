@@ -42,7 +42,7 @@ class IdlessRequests:
         if death.id not in self._began:
             start, end = self.window(death)
             after = sum(
-                start <= event.at <= end and (event.process != death.process or event.at > death.at)
+                start <= event.at <= end and (event.process != death.process or death.precedes(event))
                 for event in self.not_founds
             )
             since = start - self._context.policy.not_found_window

@@ -52,7 +52,9 @@ class LearnedRuns:
         since = [
             events
             for events in index.runs.values()
-            if events[0].at > death.at and events[0].workload == death.workload and events[0].about.lesson == lesson.id
+            if death.precedes(events[0])
+            and events[0].workload == death.workload
+            and events[0].about.lesson == lesson.id
         ]
         self.later_ones_left_the_queue = any(
             (one.kind, other.kind) == ("queued", "started")
