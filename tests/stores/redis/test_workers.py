@@ -6,6 +6,8 @@ from tests.stores.redis.site import Site
 
 A, B, C, D = (f"worker-{number}" for number in range(4))
 HOURS = 3 * 3600
+# Short enough to wait for. The kill must come before it, even on a busy machine, or the job fails by itself.
+JOB_TIMEOUT = "15"
 
 
 @pytest.fixture
@@ -32,8 +34,8 @@ def two_busy_pods(site, **of_the_first):
         ("bullmq", {}),
         ("dramatiq", {}),
         ("taskiq", {}),
-        ("arq", {"TIMEOUT": "4"}),
-        ("saq", {"TIMEOUT": "4", "RETRIES": "1"}),
+        ("arq", {"TIMEOUT": JOB_TIMEOUT}),
+        ("saq", {"TIMEOUT": JOB_TIMEOUT, "RETRIES": "1"}),
     ],
 )
 def test_a_killed_job_is_delayed_and_then_redone_and_no_other_is_blamed(site_of, framework, variables):
@@ -141,7 +143,7 @@ def test_rq_holds_a_job_that_has_retries_left(site_of):
 
 
 def test_saq_gives_up_a_killed_job_that_has_no_retries(site_of):
-    site = site_of("saq", TIMEOUT="3").start(A).send("killed").runs("killed", A).kill(A).start(B)
+    site = site_of("saq", TIMEOUT=JOB_TIMEOUT).start(A).send("killed").runs("killed", A).kill(A).start(B)
     assert site.shows("killed", "abandoned").verdicts() == {"killed": "lost"}
 
 
