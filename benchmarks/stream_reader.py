@@ -1,4 +1,4 @@
-"""The hand-written `HttpStream` beside batched urllib3 reads, over TLS on loopback with a chunk for each line."""
+"""The project's own `HttpStream` beside batched urllib3 reads, over TLS on loopback with a chunk for each line."""
 
 import socket
 import ssl
