@@ -1,12 +1,11 @@
 """The queries of the Argo Rollouts templates, run by promtool. Series have a sample every 15 seconds."""
 
-import subprocess
-
 import pytest
 import yaml
 
 from restart_loss.outputs.metrics import EXPORTER_METRICS, WORKLOAD_METRICS
-from tests.programs import ROOT, require
+from tests.monitoring.promtool import run_tests
+from tests.programs import ROOT
 
 LOST, REDONE, SUSPECTED = (f'restart_loss_latest_rollout_runs{{outcome="{o}",' for o in ("lost", "redone", "suspected"))
 PENDING = 'restart_loss_recent_runs{outcome="pending",cause="rollout",'
@@ -55,10 +54,7 @@ def test_the_query(name, tmp_path):
         }
         for changes, expected in CASES[name] + [(changes, -1) for changes in UNSEEN]
     ]
-    (tmp_path / "tests.yaml").write_text(yaml.safe_dump({"tests": tests}))
-    command = [require("promtool"), "test", "rules", tmp_path / "tests.yaml"]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
+    run_tests(tmp_path, tests)
 
 
 def test_those_series_are_ones_that_the_exporter_has():

@@ -1,12 +1,12 @@
 """Runs promtool's unit tests from a short description of the series, and of all that fires at each time."""
 
 import re
-import subprocess
 from dataclasses import dataclass, field
 
 import yaml
 
-from tests.programs import ROOT, require
+from tests.monitoring.promtool import run_tests
+from tests.programs import ROOT
 
 RULES = ROOT / "alerts/rules.yaml"
 NAMESPACE = {"namespace": "shop"}
@@ -54,12 +54,7 @@ class Scenario:
             "promql_expr_test": [_exactly(time, alerts) for time, alerts in self.firing.items()],
             "alert_rule_test": [_worded(time, a) for time, alerts in self.firing.items() for a in alerts if a.says],
         }
-        path = folder / "scenario.yaml"
-        path.write_text(
-            yaml.safe_dump({"rule_files": [str(rule_file)], "evaluation_interval": self.every, "tests": [test]})
-        )
-        result = subprocess.run([require("promtool"), "test", "rules", path], capture_output=True, text=True)
-        assert result.returncode == 0, result.stdout + result.stderr
+        run_tests(folder, [test], [rule_file], self.every)
 
 
 def _exactly(time, alerts):

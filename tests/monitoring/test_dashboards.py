@@ -11,6 +11,7 @@ import yaml
 from restart_loss.evidence import Cause
 from restart_loss.outputs.metrics import EXPORTER_METRICS, WORKLOAD_METRICS
 from tests.monitoring.grafana import BOARDS, every_query, filled, label_values, panels, query_of, variables
+from tests.monitoring.promtool import run_tests
 from tests.monitoring.scenarios import series
 from tests.programs import ROOT, require
 
@@ -87,8 +88,7 @@ def check_value(folder, inputs, query, value, labels="{}"):
         "input_series": [{"series": name, "values": values} for name, values in inputs.items()],
         "promql_expr_test": [{"expr": query, "eval_time": "30m", "exp_samples": samples}],
     }
-    (folder / "test.yaml").write_text(yaml.safe_dump({"tests": [test]}))
-    subprocess.run([require("promtool"), "test", "rules", folder / "test.yaml"], check=True)
+    run_tests(folder, [test])
 
 
 def lost_total(pod):

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from tests.install.rendering import RenderError, chart, overlay
+from tests.monitoring.promtool import run_tests
 from tests.monitoring.scenarios import WORKLOAD, series
 from tests.programs import ROOT, require
 
@@ -38,11 +39,7 @@ def check(folder, inputs, *expectations, alerts=()):
             for at, query, value in expectations
         ],
     }
-    (folder / "test.yaml").write_text(yaml.safe_dump({"rule_files": list(map(str, FILES)), "tests": [test]}))
-    result = subprocess.run(
-        [require("promtool"), "test", "rules", folder / "test.yaml"], capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stdout + result.stderr
+    run_tests(folder, [test], FILES)
 
 
 def share(window):
