@@ -12,6 +12,9 @@ expressions:
     or
     last_over_time(restart_loss_loss_info{notify="ticket"}[5m])
     unless on (cluster, namespace, workload, workload_kind, loss) last_over_time(restart_loss_loss_info{notify="page"}[5m])
+  # The workloads whose exporter went away in the last 5 minutes, as while it is replaced.
+  UNWATCHED: |
+    last_over_time(restart_loss_blind[5m]) unless on (cluster, namespace, workload, workload_kind) restart_loss_blind
 
 definitions:
   # Each loss is an alert of its own, told apart by the label `loss`, so that none can hide the next. An exporter too old
@@ -86,7 +89,7 @@ definitions:
           runbook_url: docs/runbooks/RestartLossStateLost.md
           dashboard_url: http://localhost:3000/d/restart-loss-workload?var-namespace={{ $labels.namespace }}&var-workload={{ $labels.workload }}
 
-  # `max_over_time` keeps a warning from resolving and firing again while an exporter is replaced.
+  # `max_over_time` or $UNWATCHED keeps a warning from resolving and firing again while an exporter is replaced.
   - name: restart-loss.workloads
     rules:
       - alert: RestartLossTicketed
@@ -161,7 +164,11 @@ definitions:
       - alert: RestartLossForcedKill
         one_for_each: workload
         expr: |
-          max by (cluster, namespace, workload, workload_kind) (restart_loss_recent_forced_busy_deaths) > 0
+          max by (cluster, namespace, workload, workload_kind) (
+            max_over_time(restart_loss_recent_forced_busy_deaths[5m])
+          ) > 0
+          and on (cluster, namespace, workload, workload_kind)
+          (restart_loss_recent_forced_busy_deaths > 0 or ALERTS{alertname="RestartLossForcedKill", alertstate="firing"})
         for: 1m
         labels:
           severity: warning
@@ -180,6 +187,9 @@ definitions:
           max by (cluster, namespace, workload, workload_kind) (checkpoint_lag)
           >
           max by (cluster, namespace, workload, workload_kind) (restart_loss_step_interval_seconds)
+          or max by (cluster, namespace, workload, workload_kind) (last_over_time(checkpoint_lag[5m]))
+          and on (cluster, namespace, workload, workload_kind) ALERTS{alertname="RestartLossCheckpointLag", alertstate="firing"}
+          and on (cluster, namespace, workload, workload_kind) $UNWATCHED
         for: 2m
         labels:
           severity: warning
@@ -220,6 +230,9 @@ definitions:
             or restart_loss_blind{reason="not_judged"}
           ) == 1
           unless on (cluster, namespace, workload, workload_kind) restart_loss_blind == 0
+          or max by (cluster, namespace, workload, workload_kind, reason) (
+            ALERTS{alertname="RestartLossBlind", alertstate="firing", reason!="no_evidence"}
+          ) and on (cluster, namespace, workload, workload_kind) $UNWATCHED
         for: 15m
         labels:
           severity: warning
@@ -247,6 +260,9 @@ definitions:
             and on (cluster, namespace, workload, workload_kind) restart_loss_build_info{placement="sidecar"}
           ) == 1
           unless on (cluster, namespace, workload, workload_kind) restart_loss_blind == 0
+          or max by (cluster, namespace, workload, workload_kind) (
+            ALERTS{alertname="RestartLossBlind", alertstate="firing", reason="no_evidence"}
+          ) and on (cluster, namespace, workload, workload_kind) $UNWATCHED
         for: 24h
         labels:
           severity: warning

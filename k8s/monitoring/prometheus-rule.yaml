@@ -376,13 +376,21 @@ spec:
     - alert: RestartLossForcedKill
       expr: |
         (
-          max by (cluster, namespace, workload, workload_kind) (restart_loss_recent_forced_busy_deaths) > 0
+          max by (cluster, namespace, workload, workload_kind) (
+            max_over_time(restart_loss_recent_forced_busy_deaths[5m])
+          ) > 0
+          and on (cluster, namespace, workload, workload_kind)
+          (restart_loss_recent_forced_busy_deaths > 0 or ALERTS{alertname="RestartLossForcedKill", alertstate="firing"})
         )
         * on (cluster, namespace, workload, workload_kind) group_right () max without (job, instance, pod, container, endpoint, service, node, pod_template_hash, controller_revision_hash, prometheus, prometheus_replica, cause, revision, notify, incident_url, command) (
           restart_loss_workload_info or on (cluster, namespace, workload, workload_kind) last_over_time(restart_loss_workload_info[10m])
         )
         or on (cluster, namespace, workload, workload_kind) (
-          max by (cluster, namespace, workload, workload_kind) (restart_loss_recent_forced_busy_deaths) > 0
+          max by (cluster, namespace, workload, workload_kind) (
+            max_over_time(restart_loss_recent_forced_busy_deaths[5m])
+          ) > 0
+          and on (cluster, namespace, workload, workload_kind)
+          (restart_loss_recent_forced_busy_deaths > 0 or ALERTS{alertname="RestartLossForcedKill", alertstate="firing"})
         )
       for: 1m
       labels:
@@ -413,6 +421,11 @@ spec:
           max by (cluster, namespace, workload, workload_kind) (checkpoint_lag)
           >
           max by (cluster, namespace, workload, workload_kind) (restart_loss_step_interval_seconds)
+          or max by (cluster, namespace, workload, workload_kind) (last_over_time(checkpoint_lag[5m]))
+          and on (cluster, namespace, workload, workload_kind) ALERTS{alertname="RestartLossCheckpointLag", alertstate="firing"}
+          and on (cluster, namespace, workload, workload_kind) (
+            last_over_time(restart_loss_blind[5m]) unless on (cluster, namespace, workload, workload_kind) restart_loss_blind
+          )
         )
         * on (cluster, namespace, workload, workload_kind) group_right () max without (job, instance, pod, container, endpoint, service, node, pod_template_hash, controller_revision_hash, prometheus, prometheus_replica, cause, revision, notify, incident_url, command) (
           restart_loss_workload_info or on (cluster, namespace, workload, workload_kind) last_over_time(restart_loss_workload_info[10m])
@@ -421,6 +434,11 @@ spec:
           max by (cluster, namespace, workload, workload_kind) (checkpoint_lag)
           >
           max by (cluster, namespace, workload, workload_kind) (restart_loss_step_interval_seconds)
+          or max by (cluster, namespace, workload, workload_kind) (last_over_time(checkpoint_lag[5m]))
+          and on (cluster, namespace, workload, workload_kind) ALERTS{alertname="RestartLossCheckpointLag", alertstate="firing"}
+          and on (cluster, namespace, workload, workload_kind) (
+            last_over_time(restart_loss_blind[5m]) unless on (cluster, namespace, workload, workload_kind) restart_loss_blind
+          )
         )
       for: 2m
       labels:
@@ -492,6 +510,11 @@ spec:
               or restart_loss_blind{reason="not_judged"}
             ) == 1
             unless on (cluster, namespace, workload, workload_kind) restart_loss_blind == 0
+            or max by (cluster, namespace, workload, workload_kind, reason) (
+              ALERTS{alertname="RestartLossBlind", alertstate="firing", reason!="no_evidence"}
+            ) and on (cluster, namespace, workload, workload_kind) (
+              last_over_time(restart_loss_blind[5m]) unless on (cluster, namespace, workload, workload_kind) restart_loss_blind
+            )
           )
           and on (cluster, namespace, workload, workload_kind) count by (cluster, namespace, workload, workload_kind) (
             max by (cluster, namespace, workload, workload_kind, reason) (
@@ -501,6 +524,11 @@ spec:
               or restart_loss_blind{reason="not_judged"}
             ) == 1
             unless on (cluster, namespace, workload, workload_kind) restart_loss_blind == 0
+            or max by (cluster, namespace, workload, workload_kind, reason) (
+              ALERTS{alertname="RestartLossBlind", alertstate="firing", reason!="no_evidence"}
+            ) and on (cluster, namespace, workload, workload_kind) (
+              last_over_time(restart_loss_blind[5m]) unless on (cluster, namespace, workload, workload_kind) restart_loss_blind
+            )
           ) == 1
         )
         * on (cluster, namespace, workload, workload_kind) group_right (reason) max without (job, instance, pod, container, endpoint, service, node, pod_template_hash, controller_revision_hash, prometheus, prometheus_replica, cause, revision, notify, incident_url, command) (
@@ -514,6 +542,11 @@ spec:
             or restart_loss_blind{reason="not_judged"}
           ) == 1
           unless on (cluster, namespace, workload, workload_kind) restart_loss_blind == 0
+          or max by (cluster, namespace, workload, workload_kind, reason) (
+            ALERTS{alertname="RestartLossBlind", alertstate="firing", reason!="no_evidence"}
+          ) and on (cluster, namespace, workload, workload_kind) (
+            last_over_time(restart_loss_blind[5m]) unless on (cluster, namespace, workload, workload_kind) restart_loss_blind
+          )
         )
       for: 15m
       labels:
@@ -551,6 +584,11 @@ spec:
             and on (cluster, namespace, workload, workload_kind) restart_loss_build_info{placement="sidecar"}
           ) == 1
           unless on (cluster, namespace, workload, workload_kind) restart_loss_blind == 0
+          or max by (cluster, namespace, workload, workload_kind) (
+            ALERTS{alertname="RestartLossBlind", alertstate="firing", reason="no_evidence"}
+          ) and on (cluster, namespace, workload, workload_kind) (
+            last_over_time(restart_loss_blind[5m]) unless on (cluster, namespace, workload, workload_kind) restart_loss_blind
+          )
         )
         * on (cluster, namespace, workload, workload_kind) group_right () max without (job, instance, pod, container, endpoint, service, node, pod_template_hash, controller_revision_hash, prometheus, prometheus_replica, cause, revision, notify, incident_url, command) (
           restart_loss_workload_info or on (cluster, namespace, workload, workload_kind) last_over_time(restart_loss_workload_info[10m])
@@ -562,6 +600,11 @@ spec:
             and on (cluster, namespace, workload, workload_kind) restart_loss_build_info{placement="sidecar"}
           ) == 1
           unless on (cluster, namespace, workload, workload_kind) restart_loss_blind == 0
+          or max by (cluster, namespace, workload, workload_kind) (
+            ALERTS{alertname="RestartLossBlind", alertstate="firing", reason="no_evidence"}
+          ) and on (cluster, namespace, workload, workload_kind) (
+            last_over_time(restart_loss_blind[5m]) unless on (cluster, namespace, workload, workload_kind) restart_loss_blind
+          )
         )
       for: 24h
       labels:

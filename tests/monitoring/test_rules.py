@@ -231,7 +231,21 @@ SCENARIOS = {
         {series("restart_loss_recent_forced_busy_deaths", pod): "_ 1x14 stale" for pod in "ab"},
         {"1m": [], "2m": [Alert("RestartLossForcedKill",
             "Deployment shop/api had 1 container killed at the end of the grace period in the last 15 minutes. "
-            "That may have cut off work in progress.")], "17m": []}),
+            "That may have cut off work in progress.")], "21m": []}),
+    "a kill that turns out to have found the process idle": Scenario(
+        {series("restart_loss_recent_forced_busy_deaths"): "1 0x9"}, {f"{minute}m": [] for minute in range(7)}),
+    "the exporter is replaced while warnings fire": Scenario(
+        {series(name, pod, **labels): values.replace("X", value)
+         for pod, values in (("a", "Xx19 stale"), ("b", "_x22 Xx3 stale"))
+         for name, labels, value in (
+             ("restart_loss_recent_forced_busy_deaths", {}, "1"), ("restart_loss_blind", {"reason": "no_end"}, "1"),
+             ("checkpoint_lag", {}, "200"), (INTERVAL, {}, "90"))},
+        {f"{minute}m": [Alert("RestartLossForcedKill"), Alert("RestartLossBlind", extra={"reason": "no_end"}),
+                        Alert("RestartLossCheckpointLag")] for minute in range(19, 26)} | {"32m": []}),
+    "the exporter goes away before they fire": Scenario(
+        {series("restart_loss_recent_forced_busy_deaths"): "_x13 1 stale", blind("no_end"): "1x13 stale",
+         series("checkpoint_lag"): "_x13 200 stale", series(INTERVAL): "90x13 stale"},
+        {f"{minute}m": [] for minute in range(13, 21)}),
     "a kill at the grace period, of an idle process": Scenario(
         {series("restart_loss_recent_forced_deaths"): "1x9", series("restart_loss_recent_forced_busy_deaths"): "0x9"},
         {"5m": []}),

@@ -369,13 +369,21 @@ groups:
   - alert: RestartLossForcedKill
     expr: |
       (
-        max by (cluster, namespace, workload, workload_kind) (restart_loss_recent_forced_busy_deaths) > 0
+        max by (cluster, namespace, workload, workload_kind) (
+          max_over_time(restart_loss_recent_forced_busy_deaths[5m])
+        ) > 0
+        and on (cluster, namespace, workload, workload_kind)
+        (restart_loss_recent_forced_busy_deaths > 0 or ALERTS{alertname="RestartLossForcedKill", alertstate="firing"})
       )
       * on (cluster, namespace, workload, workload_kind) group_right () max without (job, instance, pod, container, endpoint, service, node, pod_template_hash, controller_revision_hash, prometheus, prometheus_replica, cause, revision, notify, incident_url, command) (
         restart_loss_workload_info or on (cluster, namespace, workload, workload_kind) last_over_time(restart_loss_workload_info[10m])
       )
       or on (cluster, namespace, workload, workload_kind) (
-        max by (cluster, namespace, workload, workload_kind) (restart_loss_recent_forced_busy_deaths) > 0
+        max by (cluster, namespace, workload, workload_kind) (
+          max_over_time(restart_loss_recent_forced_busy_deaths[5m])
+        ) > 0
+        and on (cluster, namespace, workload, workload_kind)
+        (restart_loss_recent_forced_busy_deaths > 0 or ALERTS{alertname="RestartLossForcedKill", alertstate="firing"})
       )
     for: 1m
     labels:
@@ -406,6 +414,11 @@ groups:
         max by (cluster, namespace, workload, workload_kind) (checkpoint_lag)
         >
         max by (cluster, namespace, workload, workload_kind) (restart_loss_step_interval_seconds)
+        or max by (cluster, namespace, workload, workload_kind) (last_over_time(checkpoint_lag[5m]))
+        and on (cluster, namespace, workload, workload_kind) ALERTS{alertname="RestartLossCheckpointLag", alertstate="firing"}
+        and on (cluster, namespace, workload, workload_kind) (
+          last_over_time(restart_loss_blind[5m]) unless on (cluster, namespace, workload, workload_kind) restart_loss_blind
+        )
       )
       * on (cluster, namespace, workload, workload_kind) group_right () max without (job, instance, pod, container, endpoint, service, node, pod_template_hash, controller_revision_hash, prometheus, prometheus_replica, cause, revision, notify, incident_url, command) (
         restart_loss_workload_info or on (cluster, namespace, workload, workload_kind) last_over_time(restart_loss_workload_info[10m])
@@ -414,6 +427,11 @@ groups:
         max by (cluster, namespace, workload, workload_kind) (checkpoint_lag)
         >
         max by (cluster, namespace, workload, workload_kind) (restart_loss_step_interval_seconds)
+        or max by (cluster, namespace, workload, workload_kind) (last_over_time(checkpoint_lag[5m]))
+        and on (cluster, namespace, workload, workload_kind) ALERTS{alertname="RestartLossCheckpointLag", alertstate="firing"}
+        and on (cluster, namespace, workload, workload_kind) (
+          last_over_time(restart_loss_blind[5m]) unless on (cluster, namespace, workload, workload_kind) restart_loss_blind
+        )
       )
     for: 2m
     labels:
@@ -485,6 +503,11 @@ groups:
             or restart_loss_blind{reason="not_judged"}
           ) == 1
           unless on (cluster, namespace, workload, workload_kind) restart_loss_blind == 0
+          or max by (cluster, namespace, workload, workload_kind, reason) (
+            ALERTS{alertname="RestartLossBlind", alertstate="firing", reason!="no_evidence"}
+          ) and on (cluster, namespace, workload, workload_kind) (
+            last_over_time(restart_loss_blind[5m]) unless on (cluster, namespace, workload, workload_kind) restart_loss_blind
+          )
         )
         and on (cluster, namespace, workload, workload_kind) count by (cluster, namespace, workload, workload_kind) (
           max by (cluster, namespace, workload, workload_kind, reason) (
@@ -494,6 +517,11 @@ groups:
             or restart_loss_blind{reason="not_judged"}
           ) == 1
           unless on (cluster, namespace, workload, workload_kind) restart_loss_blind == 0
+          or max by (cluster, namespace, workload, workload_kind, reason) (
+            ALERTS{alertname="RestartLossBlind", alertstate="firing", reason!="no_evidence"}
+          ) and on (cluster, namespace, workload, workload_kind) (
+            last_over_time(restart_loss_blind[5m]) unless on (cluster, namespace, workload, workload_kind) restart_loss_blind
+          )
         ) == 1
       )
       * on (cluster, namespace, workload, workload_kind) group_right (reason) max without (job, instance, pod, container, endpoint, service, node, pod_template_hash, controller_revision_hash, prometheus, prometheus_replica, cause, revision, notify, incident_url, command) (
@@ -507,6 +535,11 @@ groups:
           or restart_loss_blind{reason="not_judged"}
         ) == 1
         unless on (cluster, namespace, workload, workload_kind) restart_loss_blind == 0
+        or max by (cluster, namespace, workload, workload_kind, reason) (
+          ALERTS{alertname="RestartLossBlind", alertstate="firing", reason!="no_evidence"}
+        ) and on (cluster, namespace, workload, workload_kind) (
+          last_over_time(restart_loss_blind[5m]) unless on (cluster, namespace, workload, workload_kind) restart_loss_blind
+        )
       )
     for: 15m
     labels:
@@ -544,6 +577,11 @@ groups:
           and on (cluster, namespace, workload, workload_kind) restart_loss_build_info{placement="sidecar"}
         ) == 1
         unless on (cluster, namespace, workload, workload_kind) restart_loss_blind == 0
+        or max by (cluster, namespace, workload, workload_kind) (
+          ALERTS{alertname="RestartLossBlind", alertstate="firing", reason="no_evidence"}
+        ) and on (cluster, namespace, workload, workload_kind) (
+          last_over_time(restart_loss_blind[5m]) unless on (cluster, namespace, workload, workload_kind) restart_loss_blind
+        )
       )
       * on (cluster, namespace, workload, workload_kind) group_right () max without (job, instance, pod, container, endpoint, service, node, pod_template_hash, controller_revision_hash, prometheus, prometheus_replica, cause, revision, notify, incident_url, command) (
         restart_loss_workload_info or on (cluster, namespace, workload, workload_kind) last_over_time(restart_loss_workload_info[10m])
@@ -555,6 +593,11 @@ groups:
           and on (cluster, namespace, workload, workload_kind) restart_loss_build_info{placement="sidecar"}
         ) == 1
         unless on (cluster, namespace, workload, workload_kind) restart_loss_blind == 0
+        or max by (cluster, namespace, workload, workload_kind) (
+          ALERTS{alertname="RestartLossBlind", alertstate="firing", reason="no_evidence"}
+        ) and on (cluster, namespace, workload, workload_kind) (
+          last_over_time(restart_loss_blind[5m]) unless on (cluster, namespace, workload, workload_kind) restart_loss_blind
+        )
       )
     for: 24h
     labels:
