@@ -51,6 +51,18 @@ def test_one_slow_run_in_hundreds_does_not_set_the_grace_period():
     assert "Runs take up to 2 s (p99 of 201 runs)" in reasons(scene.until(1300))
 
 
+def test_a_rare_run_that_outlasted_the_grace_period_sets_it_until_it_is_raised():
+    scene = service()
+    for n in range(100):
+        job(scene, "a", f"job{n}", 1 + 3 * n, 3 + 3 * n)
+    pod(scene.sees(382, "a", "long", "started"), 399, "b").dies(430, "a", began=400, forced=True)
+    one = audited(scene.until(600))
+    assert "A run took at least 48 s, and the grace period is 30 s." in one["reasons"]
+    assert one["fix"].startswith("Set `terminationGracePeriodSeconds: 100`.")
+    pod(scene, 610, "c", grace=100).dies(612, "b")
+    assert "Runs take up to 2 s (p99 of 100 runs), and the grace period is 100 s." in reasons(scene)
+
+
 def test_a_run_that_is_still_open_gives_a_lower_bound():
     one = audited(service().sees(1, "a", "job1", "started").until(45))
     assert (one["risk"], one["needed_grace_seconds"]) == ("loses_work", 90)

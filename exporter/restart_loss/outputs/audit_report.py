@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from restart_loss.outputs.csv_report import as_csv
-from restart_loss.outputs.formatting import count, plain
+from restart_loss.outputs.formatting import count, plain, run_time
 from restart_loss.outputs.markdown import as_code, with_code
 from restart_loss.outputs.models import Audit, AuditedWorkload
 from restart_loss.outputs.terminal import columns, place_of
@@ -51,7 +51,7 @@ def _row(one: AuditedWorkload) -> tuple[str, ...]:
     return (
         one["risk"],
         place_of(one),
-        "-" if run is None else f"{max(run, 1):.0f} s",
+        "-" if run is None else run_time(run),
         "-" if grace is None else f"{grace} s",
         "-" if exposed is None else str(exposed),
     )

@@ -57,3 +57,7 @@ def plain(text: object) -> str:
     if whole.isprintable():
         return whole
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in whole)
+
+
+def run_time(seconds: float) -> str:
+    return f"{max(seconds, 1):.0f} s"

@@ -25,7 +25,7 @@ class Findings:
     traits: set[TraitKind]
     blind: Blindness | None
     stop: StopSettings | None  # Of the newest pod.
-    length: RunLength | None
+    usual_length: RunLength | None
     longest_was_cut_off: bool  # A death ended a run that had lasted longer than any that is known to have finished.
     deaths: list[PastDeath]  # Oldest first.
     behaviour: QueueBehaviour | None
@@ -52,6 +52,13 @@ class Findings:
     def results_may_vanish(self) -> bool:
         """Callers come back for results, and nothing shows that a new pod could give them."""
         return self.in_memory or ((self.polled or self.sessions) and not (self.shared or self.checkpoints))
+
+    @cached_property
+    def length(self) -> RunLength | None:
+        """However rare such runs are, one that outlasted the grace period shows what that must allow for."""
+        overran, usual = max((past.longest_open for past in self.forced_deaths), default=0.0), self.usual_length
+        is_longer = self.stop is not None and overran > max(self.stop.after_sigterm, usual.seconds if usual else 0)
+        return RunLength(overran, "unfinished") if is_longer else usual
 
     @property
     def outlasts_grace(self) -> bool:
@@ -183,7 +190,7 @@ def findings_on(
         traits=traits,
         blind=blind,
         stop=newest[0].stop if newest else None,
-        length=run_length(context, workload, measured, max(longest_open, cut_off)),
+        usual_length=run_length(context, workload, measured, max(longest_open, cut_off)),
         longest_was_cut_off=known is not None and known.basis == "unfinished",
         deaths=deaths,
         behaviour=behaviour,

@@ -12,7 +12,7 @@ from restart_loss.judge.audit.past_deaths import ORDERLY, PastDeath
 from restart_loss.judge.audit.risk import WORST_FIRST, Assessment, has_no_work
 from restart_loss.judge.audit.run_lengths import ENOUGH_RUNS
 from restart_loss.judge.blindness import NOT_JUDGED
-from restart_loss.outputs.formatting import CAUSES, count, occasion
+from restart_loss.outputs.formatting import CAUSES, count, occasion, run_time
 from restart_loss.outputs.models import Audit, AuditedWorkload
 from restart_loss.outputs.serializers import workload_json
 from restart_loss.outputs.views.lists import problem_of
@@ -188,14 +188,14 @@ def _on_time(found: Findings) -> Iterator[str]:
     if length is None:
         yield f"How long its runs take is not known, and {grace}."
     elif length.basis == "unfinished":
-        yield f"A run took at least {length.seconds:.0f} s, and {grace}."
+        yield f"A run took at least {run_time(round(length.seconds, 1))}, and {grace}."
         if found.longest_was_cut_off and not found.outlasts_grace:
             yield "That run was cut off before it finished, so the grace period may be too short."
     else:
         basis = (
             f" ({'p99 of ' if length.runs >= ENOUGH_RUNS else ''}{count(length.runs, 'run')})" if length.runs else ""
         )
-        yield f"Runs take up to {max(length.seconds, 1):.0f} s{basis}, and {grace}."
+        yield f"Runs take up to {run_time(round(length.seconds, 1))}{basis}, and {grace}."
 
 
 def _on_limits(assessment: Assessment) -> str:
