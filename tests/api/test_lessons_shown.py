@@ -90,7 +90,10 @@ def test_explain_and_doctor_print_examples_as_text_and_commands_whole(learned, t
         program = Path(sys.executable).with_name("restart-loss")
         doctor = run(program, "doctor", *flags, env=kubeconfig_for(tmp_path, cluster.url)).stdout
     for printed in (doctor, learned.api.command("explain", learned.job).output):
-        assert "it is sure, so a loss will page. Lines start and end runs. 4 of 5 have ended." in printed
+        assert (
+            "it is sure, so a loss will page. Lines start and end runs. Of the 5 that were last studied, 4 had ended."
+            in printed
+        )
         assert re.search(r"finished +4 lines +Job \S+ done <img src=x onerror=alert\(1\)> \\u202e\\x07", printed)
         assert all(line.isprintable() for line in printed.split("\n"))
         assert {lesson["pin_command"], lesson["switch_off_command"]} <= {line.strip() for line in printed.split("\n")}

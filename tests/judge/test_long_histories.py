@@ -55,6 +55,7 @@ def test_skipping_unasked_runs_changes_no_verdict_nor_its_time(seed, monkeypatch
     # The pause after a pass grows with the runs that it judged, and would move some passes by a tick.
     monkeypatch.setattr(evaluation, "RUNS_EVALUATED_PER_SECOND", inf)
     monkeypatch.setattr(evaluation, "RUNS_EVALUATED_PER_SECOND_AT_A_DEADLINE", inf)
+    monkeypatch.setattr(evaluation, "RUNS_EVALUATED_PER_SECOND_AT_REST", inf)
     skipping = random_incident(seed)
     monkeypatch.setattr(unasked_runs, "is_unasked", lambda *_: False)
     assert skipping == random_incident(seed)

@@ -1,9 +1,12 @@
 """A burst or a backlog of running jobs does not undo a lesson, and jobs whose end is not logged do not page."""
 
 import heapq
+from math import inf
+from unittest import mock
 
 import pytest
 
+from restart_loss.engine import evaluation
 from restart_loss.outputs.views.lessons import _summary
 from restart_loss.sources.logs.learning import budget, lesson_reader
 from tests.learning.service import Service, work
@@ -49,6 +52,19 @@ def proven(*lines, seconds=15):
     worker = Worker(*lines)
     worker.run_for(seconds)
     return worker
+
+
+def test_a_lost_burst_is_not_judged_again_at_every_line_of_the_next_pod(monkeypatch):
+    def judged(rate):
+        monkeypatch.setattr(evaluation, "RUNS_EVALUATED_PER_SECOND_AT_REST", rate)
+        worker = proven()
+        lost = worker.burst(200) | worker.die()
+        worker.run_for(120)
+        with mock.patch.object(evaluation, "judge_tree", wraps=evaluation.judge_tree) as judge_tree:
+            assert worker.result().lost == lost
+        return judge_tree.call_count
+
+    assert 3 * judged(evaluation.RUNS_EVALUATED_PER_SECOND_AT_REST) < judged(inf)
 
 
 @pytest.mark.parametrize(("size", "seconds"), [(6, 20), (40, 20), (200, 0), (200, 20), (200, 90)])
@@ -235,4 +251,4 @@ def test_the_summary_of_a_lesson_explains_a_backlog():
     worker = proven()
     worker.wait(70).burst(200)
     lesson = worker.wait(70).log(START.replace("ID", worker.new_id())).result().lesson("lines")
-    assert _summary(lesson).endswith("Earlier runs have ended, and 150 of the latest 150 are still open.")
+    assert _summary(lesson).endswith("Earlier runs have ended. Of the 150 that were last studied, 150 had not.")

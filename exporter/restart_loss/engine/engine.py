@@ -190,7 +190,7 @@ class Engine:
             due = True
         is_waiting = state.undecided or state.idless_undecided or state.awaits_last_lines
         has_waited = is_waiting and not state.failed and self.now >= state.next_deadline
-        evaluate_all = has_waited or (due and self.now >= state.evaluated_at + EVALUATE_EVERY)
+        evaluate_all = has_waited or (due and self.now >= max(state.evaluated_at + EVALUATE_EVERY, state.rests_until))
         evaluate_all |= state.full_pass is not None and not state.failed
         if state.full_pass and len(state.unsaved_facts) > MOST_FACTS_AHEAD_OF_THE_LEDGER:
             evaluate_all &= self.now >= self._writing_since + LONGEST_WAIT_FOR_THE_LEDGER

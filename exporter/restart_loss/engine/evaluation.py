@@ -22,6 +22,9 @@ from restart_loss.judge.verdicts import judge_tree
 RUNS_EVALUATED_PER_SECOND = 1000
 RUNS_EVALUATED_PER_SECOND_AT_A_DEADLINE = 25_000
 RUNS_EVALUATED_PER_SECOND_UNPROMPTED = 100
+# After a pass that changed nothing, the ordinary lines of other runs are unlikely to change anything either.
+RUNS_EVALUATED_PER_SECOND_AT_REST = 25
+LONGEST_REST = 20.0
 RUNS_JUDGED_IN_A_TICK = 4000
 RUNS_SKIPPED_FOR_ONE_JUDGED = 25  # In the same time.
 LONGEST_WAIT_WHILE_UNDECIDED = 20.0
@@ -56,6 +59,8 @@ class EvaluationPass:
         """Judges only the runs that have new events, so that a confirmed loss is reported at once."""
         runs, self._state.unjudged = self._state.unjudged, set()
         self._evaluate(runs)
+        if self.urgent:
+            self._state.rests_until = -inf
         self._state.next_deadline = min(self._state.next_deadline, self._context.next_deadline)
 
     def evaluate_all(self) -> None:
@@ -68,6 +73,7 @@ class EvaluationPass:
         state.full_pass = full = state.full_pass or self._begin_full_pass()
         runs, state.unjudged = state.unjudged | self._next_runs(full), set()
         full.evaluated += self._evaluate(runs)
+        full.changed |= self.urgent
         if full.runs:
             full.next_deadline = min(full.next_deadline, self._context.next_deadline)
             self.urgent &= is_first  # A report reads every verdict, so one for each tick would cost more than judging.
@@ -135,6 +141,8 @@ class EvaluationPass:
             self._revise_suspicions([""], list(unnamed_harm.suspicions(self._context)), set())
         state.awaits_last_lines = unnamed_harm.is_waiting(self._context)
         state.evaluated_at = self._now + evaluated / RUNS_EVALUATED_PER_SECOND
+        rest = min(evaluated / RUNS_EVALUATED_PER_SECOND_AT_REST, LONGEST_REST)
+        state.rests_until = -inf if full.changed or self.error else self._now + rest
         rested_at = self._now + evaluated / RUNS_EVALUATED_PER_SECOND_AT_A_DEADLINE
         anyway_at = self._now + max(LONGEST_WAIT_WHILE_UNDECIDED, evaluated / RUNS_EVALUATED_PER_SECOND_UNPROMPTED)
         deadline = min(state.next_deadline, full.next_deadline, self._context.next_deadline, anyway_at)

@@ -1,6 +1,7 @@
 """Files incoming evidence under its workload, within the limits, and marks what must be judged and stored again."""
 
 from collections.abc import Callable, Iterable
+from math import inf
 
 from msgspec.structs import replace
 
@@ -25,6 +26,7 @@ from restart_loss.evidence import (
     Workload,
     WorkloadTrait,
 )
+from restart_loss.judge.policy import SLACK
 from restart_loss.judge.visibility import traits_of
 
 MAX_UNKNOWN_IDS = 10_000
@@ -69,6 +71,8 @@ class Intake:
             state.unmeasured.add(run)
         else:
             return None
+        if event.kind == "not_found" or (index.deaths and event.at <= index.deaths[-1].at + SLACK):
+            state.rests_until = -inf
         if event.at < state.changed_from:
             state.changed_from = event.at
         state.unjudged.add(run)
@@ -108,6 +112,7 @@ class Intake:
         if isinstance(fact, SavedState):
             return None
         state.changed_since_evaluation = state.changed_since_report = True
+        state.rests_until = -inf
         if isinstance(fact, Process | Death | Replicas | Gap | Outage):
             state.next_deadline = min(state.next_deadline, state.recheck_at)
         if isinstance(fact, Death | Gap):

@@ -56,6 +56,7 @@ class FullPass(msgspec.Struct):
     runs: list[str]  # Those still to judge, with the next one last.
     changed_from: float
     evaluated: int = 0
+    changed: bool = False  # A verdict or a suspicion has.
     next_deadline: float = inf
 
 
@@ -87,6 +88,7 @@ class WorkloadState:
         self.has_shown_ends = False
         self.failed = False  # Judging it raised an exception, so its figures cannot be trusted.
         self.evaluated_at = self.reported_at = -inf
+        self.rests_until = -inf  # Until then, the ordinary lines of a run have only that run judged.
         self.next_deadline = inf  # When the first of the undecided runs has waited long enough.
         self.changed_from = inf  # The time of the oldest evidence that has come since the last full pass.
         self.recheck_at = inf  # When to judge the undecided runs again, if facts have come that may shorten their wait.

@@ -177,7 +177,7 @@ def _aligned(rows: Iterable[Sequence[str]], widths: list[int]) -> Iterator[str]:
 def totals(result: Listing) -> str:
     outcomes = Counter(run["outcome"] for run in result["runs"])
     counts = [f"{count(number, 'run')} {outcome}" for outcome, number in sorted(outcomes.items())]
-    verdicts = ", ".join(counts) or "no verdict on any run"
+    verdicts = ", ".join(counts) or "no run known to be affected"
     deaths = sum(1 for _ in result["deaths"])
     return f"{count(deaths, 'death')}, {verdicts}.{_suspected_total(result['deaths'])}"
 

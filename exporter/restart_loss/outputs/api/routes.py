@@ -85,7 +85,8 @@ def router(read_model: ReadModel, retention_hours: float) -> APIRouter:
         """What became of a run, why, and what to do about it. It need not have a verdict."""
         found = run_detail(read_model, run, query.workload_filter())
         if found is None:
-            raise HTTPException(404, "No run of this id is known. It was never seen, or its evidence has expired.")
+            why = "No line was recognised as being about it, or its evidence has expired."
+            raise HTTPException(404, f"No run of this id is known. {why}")
         return AsciiJsonResponse(found)
 
     @routes.get("/run", include_in_schema=False)

@@ -53,12 +53,12 @@ def _summary(lesson: Lesson) -> str:
     if lesson.kind == "lines_without_ids":
         return f"Lines about `{lesson.name}` start and end with no id. {lesson.fitting} of {lesson.runs} have ended."
     ends = sum(line.count for line in lesson.lines if line.event == "finished")
+    checked = f"Of the {lesson.runs} that were last studied"
     if lesson.runs > max(2 * lesson.fitting, 10) and (lesson.state == "sure" or ends > lesson.fitting):
         # The counts are of the latest runs alone, which a backlog can fill.
-        still_open = f"{lesson.runs - lesson.fitting} of the latest {lesson.runs} are still open"
-        return f"Lines start and end runs. Earlier runs have ended, and {still_open}."
+        return f"Lines start and end runs. Earlier runs have ended. {checked}, {lesson.runs - lesson.fitting} had not."
     left_open = f", and {lesson.misfits} stayed open too long" if lesson.misfits else ""
-    return f"Lines start and end runs. {lesson.fitting} of {lesson.runs} have ended{left_open}."
+    return f"Lines start and end runs. {checked}, {lesson.fitting} had ended{left_open}."
 
 
 def _pin(lesson: Lesson, present: Annotations) -> dict[str, str] | None:
