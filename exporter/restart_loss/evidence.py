@@ -265,6 +265,7 @@ class RunDetails(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, cach
     presumed: bool = False  # No line said so: it follows from the order in which the worker fetched its jobs.
     uncertain: bool = False  # On `started`: it may only have been waiting, or have been in another worker.
     lesson: str = ""  # The id of the `Lesson` by which the line was read.
+    new_kind: bool = False  # On a learned `started`: no job with such a start line has been seen to end.
     status: int | None = None  # On `not_found`: an HTTP status that usually means something else, such as 400 or 500.
 
 

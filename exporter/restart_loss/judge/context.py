@@ -228,11 +228,6 @@ class JudgeContext:
         ]
 
     def _without_unlearned(self, run: str, events: Sequence[RunEvent]) -> Sequence[RunEvent]:
-        # A learned start is uncertain if its kind of job has never ended. That counts only in a burst: see LearnedRuns.
-        events = [
-            replace(e, about=replace(e.about, uncertain=False)) if e.about.uncertain and e.about.lesson else e
-            for e in events
-        ]
         others = [event for event in events if not event.about.lesson and event.kind != "not_found"]
         # Learned lines give way to lines that are known. Unless they are sure, they give way to polls too.
         if any(map(is_work, others)) or (others and not all(map(self.is_sure, events))):

@@ -42,7 +42,7 @@ class LearnedRuns:
                 )
             elif not state.waiting:
                 self._open_since[run] = (state.latest or state.start).at
-                if state.start.about.uncertain:
+                if state.start.about.new_kind:
                     self._of_a_new_kind.add(run)
                 self.went_on |= later is not None and later.kind not in ("started", "queued")
         self._closed.sort()

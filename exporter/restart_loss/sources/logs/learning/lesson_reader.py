@@ -95,7 +95,7 @@ class LessonReader:
                 self._ended_words.put(word, None)
         if kind:
             is_ordinary = kind == "failed" and not mention.in_shutdown
-            about = _about(lesson, is_ordinary, kind == "unreadable", uncertain=is_new)
+            about = _about(lesson, is_ordinary, kind == "unreadable", new_kind=is_new)
             _emit(mention.sink, mention.at, mention.value, kind, "worker", about)
 
     def finish_all(self, sink: EvidenceSink, at: float) -> None:
@@ -214,9 +214,9 @@ def _needles(line: LearnedLine) -> set[str]:
 
 @lru_cache(maxsize=256)
 def _about(
-    lesson: str, ordinary_end: bool = False, may_end: bool = False, status: int | None = None, uncertain: bool = False
+    lesson: str, ordinary_end: bool = False, may_end: bool = False, status: int | None = None, new_kind: bool = False
 ) -> RunDetails:
-    return RunDetails(lesson=lesson, ordinary_end=ordinary_end, may_end=may_end, status=status, uncertain=uncertain)
+    return RunDetails(lesson=lesson, ordinary_end=ordinary_end, may_end=may_end, status=status, new_kind=new_kind)
 
 
 @lru_cache(maxsize=2048)  # A run is polled many times.
