@@ -91,7 +91,7 @@ def test_explain_and_doctor_print_examples_as_text_and_commands_whole(learned, t
         doctor = run(program, "doctor", *flags, env=kubeconfig_for(tmp_path, cluster.url)).stdout
     for printed in (doctor, learned.api.command("explain", learned.job).output):
         assert (
-            "it is sure, so a loss will page. Lines start and end runs. Of the 5 that were last studied, 4 had ended."
+            "it is sure, so a loss can page. Lines start and end runs. Of the 5 that were last studied, 4 had ended."
             in printed
         )
         assert re.search(r"finished +4 lines +Job \S+ done <img src=x onerror=alert\(1\)> \\u202e\\x07", printed)

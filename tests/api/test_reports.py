@@ -13,13 +13,14 @@ from markdown_it import MarkdownIt
 from restart_loss.cli.client import Client
 from restart_loss.cli.client_options import time_in, workload_filter
 from restart_loss.errors import UserError
+from restart_loss.evidence import Workload
 from restart_loss.outputs.formatting import plain
 from restart_loss.outputs.markdown import as_text
 from restart_loss.outputs.serializers import everything_json
 from restart_loss.outputs.terminal import summary
 from tests.api.scenes import HOSTILE, begins, polled_for_ever
 from tests.api.serving import served
-from tests.judge.scene import T0, one_pod
+from tests.judge.scene import T0, Scene, one_pod
 from tests.servers import free_port
 
 
@@ -163,6 +164,23 @@ def test_a_wrong_address_gets_one_line(deploy):
 )
 def test_a_workload_is_written_as_people_know_it(text, namespace, expected):
     assert tuple(workload_filter(text, namespace).values()) == expected
+
+
+def test_a_namespace_may_be_called_like_a_kind():
+    in_jobs, a_job = Workload("jobs", "Deployment", "mail"), Workload("shop", "Job", "export")
+    scene = Scene()
+    for number, workload in enumerate((in_jobs, a_job, Workload("jobs", "Deployment", "export"))):
+        scene.starts(0, f"p{number}", workload=workload)
+    with served(scene.until(10)) as api:
+
+        def audited(text):
+            found = json.loads(api.command("audit", text, "--json").output)["workloads"]
+            return [Workload(one["namespace"], one["workload_kind"], one["workload"]) for one in found]
+
+        assert (audited("jobs/mail"), audited("jobs/export"), audited("jobs/none")) == ([in_jobs], [a_job], [])
+        assert "No such workload" not in api.command("report", "jobs/mail").output
+        gate = "--before", "--timeout", "0", "--missing-ok"
+        assert api.command("gate", "jobs/mail", *gate).exit_code == api.command("gate", "mail", *gate).exit_code != 0
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,13 @@ def test_a_rare_run_that_outlasted_the_grace_period_sets_it_until_it_is_raised()
     assert "Runs take up to 2 s (p99 of 100 runs), and the grace period is 100 s." in reasons(scene)
 
 
+def test_a_drain_that_ran_out_of_time_is_not_overlooked():
+    scene = service().sees(90, "a", "short", "started").sees(91, "a", "long", "started")
+    pod(scene, 99, "b").sees(110, "a", "short", "finished").dies(130, "a", began=100, forced=True)
+    assert "it went on finishing runs after SIGTERM" in reasons(scene.until(300))
+    assert "nothing shows that it finishes its runs on SIGTERM" in reasons(killed())
+
+
 def test_a_run_that_is_still_open_gives_a_lower_bound():
     one = audited(service().sees(1, "a", "job1", "started").until(45))
     assert (one["risk"], one["needed_grace_seconds"]) == ("loses_work", 90)

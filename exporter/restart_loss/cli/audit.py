@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from restart_loss.cli.client_options import Forwarded, Namespace, Url, Workloads, workload_filter
+from restart_loss.cli.client_options import Forwarded, Namespace, Url, Workloads, namespace_like_a_kind, workload_filter
 from restart_loss.cli.options import AsJson, Config
 from restart_loss.cli.report import Form
 from restart_loss.errors import UserError
@@ -27,6 +27,7 @@ def audit(
 
     workloads = workload_filter(workload, namespace)
     with connected(url, forward, workloads["namespace"], config) as client:
+        workloads = client.as_watched(workloads, namespace_like_a_kind(workload, namespace))
         try:
             result: Audit = client.get("audit", "workloads", **workloads)
         except ExporterUnreachableError:

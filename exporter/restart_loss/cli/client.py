@@ -52,6 +52,13 @@ class Client:
             ) from None
         return _decoded(url, status, body, field)
 
+    def as_watched(self, workloads: dict[str, str], possible_namespace: str) -> dict[str, str]:
+        """Takes the filter's kind for that namespace, if only then does it match a workload."""
+        if not possible_namespace or self.get("workloads", "sources_down", **workloads)["workloads"]:
+            return workloads
+        other = workloads | {"namespace": possible_namespace, "workload_kind": ""}
+        return other if self.get("workloads", "sources_down", **other)["workloads"] else workloads
+
     def every(self, name: str, **parameters: object) -> Iterator[Any]:
         """The items of all pages. It fetches a page when the last one has been used."""
         cursor = None

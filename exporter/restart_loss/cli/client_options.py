@@ -50,6 +50,12 @@ def workload_filter(text: str | None, namespace: str | None) -> dict[str, str]:
     return {"namespace": namespace or "", "workload_kind": kind, "workload": name}
 
 
+def namespace_like_a_kind(text: str | None, namespace: str | None) -> str:
+    """Returns `jobs` for `jobs/x`, which `workload_filter` reads as a Job."""
+    *before, _ = (text or "").split("/")
+    return before[0] if len(before) == 1 and not namespace and before[0] in _SHORT_KINDS else ""
+
+
 def seconds_in(text: str, flag: str) -> float:
     seconds = parse_duration(text if text[-1:].isalpha() else f"{text}s")
     if seconds is None:

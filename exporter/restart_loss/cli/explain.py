@@ -8,7 +8,7 @@ from urllib.parse import quote
 from typer import Argument, Exit, Option
 
 from restart_loss.cli import older_exporters
-from restart_loss.cli.client_options import Forwarded, Namespace, Url, workload_filter
+from restart_loss.cli.client_options import Forwarded, Namespace, Url, namespace_like_a_kind, workload_filter
 from restart_loss.cli.options import AsJson, Config
 from restart_loss.errors import UserError
 
@@ -36,6 +36,7 @@ def explain(
         raise UserError("the run's id is empty: `restart-loss report` lists the ids")
     workloads = workload_filter(workload, namespace)
     with connected(url, forward, workloads["namespace"], config) as client:
+        workloads = client.as_watched(workloads, namespace_like_a_kind(workload, namespace))
         try:
             found = client.get(f"runs/{quote(run, safe='', errors='replace')}", "advice", **workloads)
         except NotFoundError as error:

@@ -10,7 +10,15 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from restart_loss.cli import older_exporters
-from restart_loss.cli.client_options import Forwarded, Namespace, Url, seconds_in, time_in, workload_filter
+from restart_loss.cli.client_options import (
+    Forwarded,
+    Namespace,
+    Url,
+    namespace_like_a_kind,
+    seconds_in,
+    time_in,
+    workload_filter,
+)
 from restart_loss.cli.options import AsJson, Config
 from restart_loss.errors import UserError
 from restart_loss.outputs.formatting import plain
@@ -92,7 +100,8 @@ def gate(
 
         def ask() -> Gate:
             try:
-                return older_exporters.gate(client.get("gate", "state", **workloads, **question))
+                meant = client.as_watched(workloads, namespace_like_a_kind(workload, namespace))
+                return older_exporters.gate(client.get("gate", "state", **meant, **question))
             except ExporterUnreachableError as error:
                 # A sidecar is replaced by the very deploy that it judges.
                 return {"state": "down", "message": str(error), "incident": None, "runs": [], "suspicions": []}

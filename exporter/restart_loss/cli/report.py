@@ -10,7 +10,15 @@ from typing import Annotated
 from typer import Option
 
 from restart_loss.cli import older_exporters
-from restart_loss.cli.client_options import Forwarded, Namespace, Url, Workloads, time_in, workload_filter
+from restart_loss.cli.client_options import (
+    Forwarded,
+    Namespace,
+    Url,
+    Workloads,
+    namespace_like_a_kind,
+    time_in,
+    workload_filter,
+)
 from restart_loss.cli.options import AsJson, Config
 from restart_loss.outputs.models import DeathModel, Watched
 from restart_loss.outputs.packed_list import PackedList, packed_in_order
@@ -51,6 +59,7 @@ def report(
     now = time.time()
     start = None if since is None else time_in(since, "--since")
     with connected(url, forward, workloads["namespace"], config) as client:
+        workloads = client.as_watched(workloads, namespace_like_a_kind(workload, namespace))
         # Runs first, so that each one's death is in the list that follows.
         runs = packed_in_order(
             map(older_exporters.verdict, client.every("runs", **workloads, since=start, outcome=outcome)),

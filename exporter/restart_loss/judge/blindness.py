@@ -63,7 +63,7 @@ _NO_IDS_IN_REQUESTS = Blindness(
 )
 _STILL_LEARNING = Blindness(
     "no_evidence",
-    "Its log is still being learned, so a loss gives only a warning. Wait for more jobs, or pin "
+    "Its log is still being learned, so most losses only warn. Wait for more jobs, or pin "
     "what was learned with the annotation that `restart-loss doctor` prints.",
 )
 _LEARNING_OFF = Blindness(
@@ -73,7 +73,9 @@ _LEARNING_OFF = Blindness(
 )
 _NO_IDS = Blindness("no_evidence", "Its lines for a job's start and end have no id. Add the job's id to both.")
 _STARTS_WITHOUT_ENDS = Blindness(
-    "no_evidence", "It logs when a job starts, but not always when it ends. Log every end, with the job's id."
+    "no_evidence",
+    "It logs when a job starts, but too few ends were recognised. Log every end, with the job's id. If it does "
+    "that already, describe both lines in the restart-loss/patterns annotation.",
 )
 _NOTHING_TO_TRACK = Blindness(NO_WORK, "It is a database or another server that keeps no runs. Nothing needs doing.")
 _ONLY_REQUESTS = Blindness(

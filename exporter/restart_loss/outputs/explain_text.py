@@ -49,7 +49,10 @@ def _lines(run: RunDetail) -> Iterator[str]:
 def _facts(run: RunDetail) -> Iterator[tuple[str, str]]:
     verdict, death = run["verdict"], run["death"]
     if verdict is None:
-        yield "Verdict", f"None: no restart is known to have harmed it. Its state is `{run['state']}`."
+        harm = (
+            "harm is suspected, but not proven" if run["suspected_reason"] else "no restart is known to have harmed it"
+        )
+        yield "Verdict", f"None: {harm}. Its state is `{run['state']}`."
     else:
         timing = " This rests on timing." if verdict["rests_on_timing"] else ""
         yield "Verdict", f"{outcome_of(verdict)}. {verdict['reason']}{timing}"

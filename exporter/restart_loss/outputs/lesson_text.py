@@ -8,8 +8,8 @@ from restart_loss.outputs.models import LessonModel
 from restart_loss.outputs.terminal import columns
 
 _STATES = {
-    "sure": "it is sure, so a loss will page",
-    "unsure": "it is still unsure, so a loss will only warn",
+    "sure": "it is sure, so a loss can page",
+    "unsure": "it is still unsure, so most losses will only warn",
     "off": "it is switched off",
 }
 

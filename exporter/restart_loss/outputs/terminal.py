@@ -114,7 +114,8 @@ def _run_lines(run: VerdictModel) -> Iterator[str]:
     action = run["advice"]["action"]
     if run["outcome"] == "lost" and (action == "resubmit" or (action == "ask" and run["replay"] != "safe")):
         called = f": it had called {', '.join(run['tools'])}" if run["tools"] else ""
-        yield f"      It is {_REPLAY[run['replay']]}{called}."
+        keyed = ", always with an idempotency key" if called and run["replay"] == "safe" else ""
+        yield f"      It is {_REPLAY[run['replay']]}{called}{keyed}."
     elif run["outcome"] in ("lost", "stranded", "redone", "delayed"):
         yield f"      {run['advice']['message']}"
 

@@ -12,7 +12,8 @@ from restart_loss.sources.logs.formats.declared.examples import failed_examples
 
 _IF_NEVER = {
     "format": "check that the log has one of the lines marked `recognises`",
-    "pattern": "compare it with the log. Timestamps from the kubelet and colours are removed before matching",
+    "pattern": "compare it with the log's new lines, since earlier ones are not read again. Timestamps from the "
+    "kubelet and colours are removed before matching",
 }
 
 

@@ -131,7 +131,7 @@ def _on_forced_deaths(found: Findings) -> Iterator[str]:
 
 def _on_protection(found: Findings) -> Iterator[str]:
     if found.blind:
-        yield f"Its logs show no runs, so a loss may go unseen. {found.blind.problem}".rstrip()
+        yield f"Its logs may not show every run, so a loss may go unseen. {found.blind.problem}".rstrip()
     elif found.resume:
         resumed = count(found.resume.outcomes["resumed"], "run")
         yield f"After {_when(found, found.resume)} another pod resumed {resumed}."
@@ -145,6 +145,9 @@ def _on_protection(found: Findings) -> Iterator[str]:
         yield f"In {_when(found, found.drain)} it finished its runs before it exited."
     elif found.sessions:
         yield "Its callers hold sessions open, which a longer grace period does not save."
+    elif late := [past for past in found.forced_deaths if past.finished_after_sigterm]:
+        yield "No durable checkpoint has been seen."
+        yield f"In {_when(found, late[-1])} it went on finishing runs after SIGTERM."
     elif found.sees_work:
         yield "No durable checkpoint has been seen, and nothing shows that it finishes its runs on SIGTERM."
     else:
