@@ -82,12 +82,16 @@ def test_sidekiq_is_found_under_a_namespace(server, poller):
     assert [(run.id, run.workflow, run.moments[0].pod) for run in poller()().runs] == [("j1", "Export", A)]
 
 
-def test_sidekiqs_rounded_time_does_not_put_a_second_start_before_the_end_of_the_first(server, poller):
+@pytest.mark.parametrize("end", ["ended", "requeued"])
+def test_a_rounded_or_slow_clock_does_not_put_a_second_start_before_the_end_of_the_first(server, poller, end):
     poll, second = poller(), time.time() // 1
     sidekiq_job(server.admin, "j1", A, second - 1)
     poll()
     server.admin.delete(*server.admin.keys(f"{A}:*"))
-    (ended,) = (moment for moment in poll().runs[0].moments if moment.kind == "ended")
+    if end == "requeued":
+        server.admin.rpush("queue:default", json.dumps({"jid": "j1"}))
+    (ended,) = (moment for moment in poll().runs[0].moments if moment.kind == end)
+    server.admin.delete("queue:default")
     sidekiq_job(server.admin, "j1", B, second)
     (started,) = (moment for run in poll().runs for moment in run.moments if moment.pod == B)
     assert started.at > ended.at

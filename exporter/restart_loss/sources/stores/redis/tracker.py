@@ -52,7 +52,7 @@ class Tracker:
         changes = Changes("+".join(layout.name for layout in layouts), False, self._since)
         changes.shows_running = any(layout.shows_running for layout in layouts)
         changes.bad = sum(len(keys - self._unreadable.get(name, set())) for name, keys in unreadable.items())
-        names = {key: self._followed[key].run for key in fates}
+        left = {key: self._followed[key] for key in fates}
         for key, fate in fates.items():
             changes.runs += self._apply_fate(key, fate, listed.get(key), now)
         owners = {followed.run: key for key, followed in self._followed.items()}
@@ -60,7 +60,8 @@ class Tracker:
             if key in self._followed:
                 changes.runs += self._still_listed(key, job, now)
             else:
-                changes.runs += self._taken(key, job, names.get(key) or self._name(key, job, owners), now)
+                run = left[key].run if key in left else self._name(key, job, owners)
+                changes.runs += self._taken(key, job, run, now, left.get(key))
         for key in list(self._followed)[: -2 * MAX_JOBS]:
             changes.runs += self._apply_fate(key, Fate("ended"), None, now)
             changes.unfollowed += 1
@@ -108,16 +109,16 @@ class Tracker:
         owners[run] = key
         return run
 
-    def _taken(self, key: Key, job: Job, run: str, now: float) -> Iterator[Run]:
+    def _taken(self, key: Key, job: Job, run: str, now: float, before: _Followed | None) -> Iterator[Run]:
+        gone = self._gone.pop(key, None)
         if job.taken_at is not None:
-            job = replace(job, taken_at=min(job.taken_at, now))
-        if gone := self._gone.pop(key, None):
+            # It must come after an end that has been reported, though a worker's clock may be slow or rounded down.
+            ended = gone or (before if before and before.put_back else None)
+            job = replace(job, taken_at=max(min(job.taken_at, now), ended.seen_at + INSTANT if ended else 0))
+        if gone:
             if gone.job.delivery == job.delivery:
-                job = replace(job, taken_at=job.taken_at and now)  # It must come after the end that was reported.
-            elif job.taken_at is not None:
-                # So must this, though Sidekiq rounds it down to a whole second.
-                job = replace(job, taken_at=max(job.taken_at, gone.seen_at + INSTANT))
-            if gone.job.delivery != job.delivery and job.host and job.failures == gone.job.failures:
+                job = replace(job, taken_at=job.taken_at and now)  # The same delivery is back, as after a restore.
+            elif job.host and job.failures == gone.job.failures:
                 # Another worker has it, and it has not failed, so its own had put it back.
                 yield _report(gone, "open", Moment("requeued", gone.seen_at - INSTANT, until=job.taken_at))
         followed = self._followed[key] = _Followed(job, run, now, now)
