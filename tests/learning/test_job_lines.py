@@ -276,3 +276,14 @@ def test_starts_whose_ends_are_often_missing_give_no_count():
     for number in range(80):
         work(service, "Starting export", ["Export finished"] * (number % 2), 1)
     assert service.crash().result().is_quiet
+
+
+@pytest.mark.parametrize("numbers", [False, True])
+@pytest.mark.parametrize("prefix", ["[INFO] [entry_service:Render:1] Task(render)", "INFO | main:run:42 - Run"])
+def test_a_workers_or_a_lines_number_is_no_run_though_it_has_the_same_name(prefix, numbers):
+    service, ids = Service(), (str(number) for number in count(100)) if numbers else None
+    work(service, f"{prefix} ID is started", [f"{prefix} ID is completed"], 10, ids=ids)
+    running = work(service, f"{prefix} ID is started", [], 2, ids=ids)
+    result = service.crash().result()
+    lesson = result.lesson("lines")
+    assert (result.lost, result.suspected, lesson.runs, lesson.fitting) == (set(running), 0, 12, 10)

@@ -180,6 +180,20 @@ def test_the_newer_revision_decides_though_an_old_pods_log_is_opened_later():
     switch_off = annotations(shown(new.result())["switch_off"])
     old.wait(70).log("Shutting down")
     new.wait(10).annotate(**switch_off).wait(1).log("tick")
+    assert shown(as_two_revisions(old, new))["state"] == "off"
+
+
+def test_a_pinned_lesson_is_not_learned_again_by_the_next_revision():
+    old, new = Service(), Service()
+    work(old, START, [END], 4)
+    pin = annotations(shown(old.result())["pin"])
+    work(old.annotate(**pin).wait(1), START, [END], 2)
+    new.records, new.now = [], new.now + 60
+    new.annotate(**pin).answer("GET /readyz", 200).wait(15).answer("GET /readyz", 200)
+    assert [lesson.state for lesson in as_two_revisions(old, new).lessons] == ["dropped"]
+
+
+def as_two_revisions(old, new):
     for name, service, started in (("old", old, old.records[0]["seen_at"]), ("new", new, new.records[0]["seen_at"])):
         for record in service.records:
             if record["resource"] == "log":
@@ -191,4 +205,10 @@ def test_the_newer_revision_decides_though_an_old_pods_log_is_opened_later():
             (status,) = record["object"]["status"]["containerStatuses"]
             status |= {"containerID": name, "state": {"running": {"startedAt": stamp(started, "seconds")}}}
     new.records = sorted(old.records + new.records, key=lambda record: record["seen_at"])
-    assert shown(new.result())["state"] == "off"
+    return new.result()
+
+
+def test_a_lesson_that_more_jobs_cannot_make_sure_says_so():
+    for first, says_so in (("Task ID is submitted", True), ("Task ID is started", False)):
+        work(service := Service(), first, ["Task ID is completed"], 60)
+        assert ("More jobs will not make it sure" in shown(service.result())["summary"]) == says_so

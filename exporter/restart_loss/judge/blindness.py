@@ -63,7 +63,7 @@ _NO_IDS_IN_REQUESTS = Blindness(
 )
 _STILL_LEARNING = Blindness(
     "no_evidence",
-    "Its log is still being learned, so most losses only warn. Wait for more jobs, or pin "
+    "Its log is still being learned, so most losses only warn. If more jobs do not help, pin "
     "what was learned with the annotation that `restart-loss doctor` prints.",
 )
 _LEARNING_OFF = Blindness(

@@ -20,7 +20,7 @@ from restart_loss.outputs.models import Watched, WatchedWorkload
 from restart_loss.sources.logs.parsing.unread_reasons import EXPLANATIONS
 
 LONGEST_WATCH = 30.0
-BLIND = "blind: its deaths are seen, but not its runs."
+BLIND = "blind: its deaths are seen, but a loss may not page."
 
 
 def ask_exporter(settings: Settings) -> Watched:

@@ -8,6 +8,11 @@ from restart_loss.outputs.views.annotating import Annotations, kubectl_command, 
 
 _PINNED_EVENTS = ("started", "finished", "failed", "cancelled", "requeued", "not_found")
 
+_ONLY_QUEUED = (
+    "More jobs will not make it sure: the first line says only that a job was queued, perhaps outside the process. "
+    "Pin it if a restart destroys these jobs."
+)
+
 
 def lessons_json(lessons: Iterable[Lesson], present: Annotations) -> list[LessonModel]:
     """The sure ones come first. `present` holds the annotations that the workload has now."""
@@ -58,7 +63,11 @@ def _summary(lesson: Lesson) -> str:
         # The counts are of the latest runs alone, which a backlog can fill.
         return f"Lines start and end runs. Earlier runs have ended. {checked}, {lesson.runs - lesson.fitting} had not."
     left_open = f", and {lesson.misfits} stayed open too long" if lesson.misfits else ""
-    return f"Lines start and end runs. {checked}, {lesson.fitting} had ended{left_open}."
+    only_queued = lesson.state == "unsure" and {line.verb for line in lesson.lines if line.event == "started"} == {
+        "queue"
+    }
+    why = f" {_ONLY_QUEUED}" if only_queued else ""
+    return f"Lines start and end runs. {checked}, {lesson.fitting} had ended{left_open}.{why}"
 
 
 def _pin(lesson: Lesson, present: Annotations) -> dict[str, str] | None:

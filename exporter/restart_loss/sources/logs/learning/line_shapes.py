@@ -128,6 +128,9 @@ def shape_of(text: str) -> LineShape:
                 slot, label = f"#{form}{unnamed[form]}", ""
             words = _message(parts, value.place, value.place + _WORDS_AFTER)
             values.append((value.start, value.end, Wording(slot, label, words, value.place, _verb(parts, words))))
+    # In `[Render:1] Task(render) 7 started` both have one name, and the first is the number of a worker or a line.
+    slots = Counter(wording.slot for _, _, wording in values)
+    values = [value for value in values if slots[value[2].slot] == 1 or not _is_a_suffix(text, *value[:2])]
     values.sort(key=lambda value: noun_of(value[2].slot) != "job")
     is_http, verbs = bool(_HTTP.search(text, 0, MAX_LINE)), {whole.verb, *(wording.verb for _, _, wording in values)}
     blames_shutdown = not verbs.isdisjoint(("stop", "take", "fail")) and vocabulary.blames_shutdown(text)
@@ -136,6 +139,12 @@ def shape_of(text: str) -> LineShape:
 
 def _is_small_number(value: str) -> bool:
     return len(value) <= 4 and value.isdigit()
+
+
+def _is_a_suffix(text: str, start: int, end: int) -> bool:
+    return (
+        text[start - 1 : start] == ":" and text[start - 2 : start - 1].isalpha() and _is_small_number(text[start:end])
+    )
 
 
 def _verb(parts: _Parts, words: tuple[str, ...]) -> Verb | None:

@@ -91,6 +91,9 @@ class Observations:
     def note_skipped(self, now: float) -> None:
         self._skipped_at = now
 
+    def forget_mentions(self) -> None:
+        self.mentions, self._slots = {}, BoundedDict(MAX_SLOTS + 1)
+
     def in_full(self, value: str) -> str:
         whole = self.by_abbreviation.get(value[:ABBREVIATED], "") if len(value) <= 12 else ""
         return whole if whole.startswith(value) else value

@@ -99,6 +99,7 @@ class Study:
     def leave_job_lines(self, now: float, out: list[Evidence]) -> None:
         """Event lines, a format or a pattern name its runs, and say more than a lesson could."""
         self.has_known_job_lines = True
+        self.seen.forget_mentions()  # The next revision would learn the same lessons from them again.
         for lesson in [lesson for lesson in self.lessons.values() if lesson.kind.startswith("lines") and lesson.active]:
             self._save(replace(lesson, at=now, state="dropped"), out)
         self.reader.use(self.lessons.values())
