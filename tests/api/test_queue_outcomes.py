@@ -87,8 +87,8 @@ def test_the_start_that_comes_with_giving_a_job_up_is_no_new_attempt():
 @pytest.mark.parametrize(
     ("kinds", "state", "action", "words"),
     [
-        (["queued"], "queued", "wait", "has yet to begin"),
-        (["started", "requeued"], "queued", "wait", "has yet to begin"),
+        (["queued"], "queued", "wait", "not known to be running"),
+        (["started", "requeued"], "queued", "wait", "not known to be running"),
         (["started", "abandoned"], "abandoned", "ask", "gave up on it"),
         (["held"], "seen", "wait", "broker holds it"),
         (["queued", "held", "released"], "seen", "ask", "no longer holds it"),

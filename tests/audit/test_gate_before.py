@@ -26,6 +26,12 @@ def test_a_proven_drain_with_shared_state_and_enough_grace_passes():
     assert gate_before(busy(drained(polled=True, shared=True)).until(260)).state == "waiting"
 
 
+def test_a_pass_that_counts_on_a_drain_says_so():
+    assert gate_before(drained()).message == "No run is at risk."
+    for answer in (gate_before(busy(drained())), drain_of(busy(drained()), "node-1")):
+        assert (answer.state, "outlasts the grace period would still be killed" in answer.message) == ("pass", True)
+
+
 def test_an_old_pod_is_judged_by_its_own_grace_period():
     scene = pod(pod(drained(), 201, "short", grace=10), 202, "long", grace=60)
     report = busy(scene, "short").sees(204, "long", "other", "started").report(205)
@@ -45,7 +51,7 @@ def test_a_job_that_its_broker_would_bring_back_needs_allow_redone():
         busy(worker(), "a").sees(80, "a", "open", "held"),
     ):
         assert "1 run would begin again" in gate_before(scene).message
-        assert gate_before(scene, "redone").message == "No other run is at risk. Allowed: 1 run redone."
+        assert gate_before(scene, "redone").message == "No run would be harmed, except as allowed: 1 run redone."
     assert gate_before(busy(worker(), "a"), "redone").state == "waiting"
 
 

@@ -70,6 +70,13 @@ def test_a_drain_that_ran_out_of_time_is_not_overlooked():
     assert "nothing shows that it finishes its runs on SIGTERM" in reasons(killed())
 
 
+def test_the_age_of_a_run_that_prints_nothing_stays_current():
+    scene = service().sees(1, "a", "job1", "started")
+    for second in range(2, 25):
+        scene.until(second).engine.report()
+    assert scene.engine.reports[AGENT].audit.findings.length.seconds > 20
+
+
 def test_a_run_that_is_still_open_gives_a_lower_bound():
     one = audited(service().sees(1, "a", "job1", "started").until(45))
     assert (one["risk"], one["needed_grace_seconds"]) == ("loses_work", 90)

@@ -35,6 +35,7 @@ RETRY_AFTER_ERROR = 5.0
 RUNS_REPORTED_PER_SECOND = 10_000
 WORKLOADS_REPORTED_PER_SECOND = 100  # Each second, 500 busy workloads would take a quarter of a core.
 LONGEST_REPORT_PAUSE = 5.0
+AGES_RENEWED_PER_SECOND = 10
 # A verdict takes twice the memory until it is stored, so a long pass lets the ledger catch up, unless that is stuck.
 MOST_FACTS_AHEAD_OF_THE_LEDGER = 10_000
 LONGEST_WAIT_FOR_THE_LEDGER = 3.0
@@ -100,11 +101,12 @@ class Engine:
     def report(self, *, everything: bool = False) -> None:
         """Renews the reports that are due. A death or a verdict makes one due at once."""
         changed = sum(state.changed_since_report for state in self.workload_states())
+        busy = sum(bool(state.open_runs) for state in self.workload_states())
         pause = min(max(REPORT_EVERY, changed / WORKLOADS_REPORTED_PER_SECOND), LONGEST_REPORT_PAUSE)
         due = [
             state
             for state in self.workload_states()
-            if everything or state.report_now or self._report_is_due(state, pause)
+            if everything or state.report_now or self._report_is_due(state, pause, busy)
         ]
         if not due and self.reports.keys() <= self._workloads.states.keys():
             return
@@ -220,10 +222,14 @@ class Engine:
         for listener in self.on_verdict:
             listener(verdict)
 
-    def _report_is_due(self, state: WorkloadState, pause: float) -> bool:
+    def _report_is_due(self, state: WorkloadState, pause: float, busy: int) -> bool:
         waited = self.now - state.reported_at
+        least_wait = pause + len(state.index.runs) / RUNS_REPORTED_PER_SECOND
         if state.changed_since_report:
-            return waited >= pause + len(state.index.runs) / RUNS_REPORTED_PER_SECOND
+            return waited >= least_wait
+        # The audit and the gate go by how long the open runs have lasted.
+        if state.open_runs and waited >= least_wait + (busy + len(state.open_runs)) / AGES_RENEWED_PER_SECOND:
+            return True
         soon = state.index.deaths_in and len(state.index.runs) < RUNS_REPORTED_PER_SECOND
         return waited >= (REPORT_EVERY_AFTER_A_DEATH if soon else IDLE_REPORT_EVERY)
 

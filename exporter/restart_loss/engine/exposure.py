@@ -1,13 +1,15 @@
 """Says which of the runs that a workload holds now would be harmed if their pods were stopped in an orderly way."""
 
 from collections import Counter
+from collections.abc import Iterable
+from math import inf
 from typing import Literal, NamedTuple
 
 from restart_loss.engine.workload_state import OpenRun, WorkloadState
 from restart_loss.evidence import RunEvent, Workload
 from restart_loss.judge.audit.findings import Findings
 from restart_loss.judge.context import JudgeContext
-from restart_loss.judge.deliveries import is_held
+from restart_loss.judge.deliveries import STORE_LAG, is_held
 from restart_loss.judge.policy import ABANDONED_AFTER
 
 Harm = Literal["lost", "stranded", "redone"]
@@ -22,7 +24,8 @@ class Exposure(NamedTuple):
 def exposed_runs(
     context: JudgeContext, found: Findings, open_runs: list[OpenRun], queued: list[RunEvent]
 ) -> tuple[Exposure, ...]:
-    harms: list[tuple[str, Harm | None]] = [(run.process, harm_to(context, found, run)) for run in open_runs]
+    waits = _first_waits(open_runs)
+    harms = [(run.process, harm_to(context, found, run, beside_a_wait=run.process in waits)) for run in open_runs]
     harms += ((event.process, "lost") for event in queued)
     processes = context.index.processes
     counts = Counter((processes[name].uid if name in processes else "", harm) for name, harm in harms if harm)
@@ -31,14 +34,16 @@ def exposed_runs(
 
 def queued_without_a_copy(state: WorkloadState, context: JudgeContext, workload: Workload) -> list[RunEvent]:
     """The runs that wait in a living worker, and that no broker would deliver again."""
-    index, found = context.index, []
+    index, found, waits = context.index, [], _first_waits(state.open_runs.values() if state.queued_runs else ())
     for run, event in state.queued_runs.items():
         process = index.processes.get(event.process)
         if event.workload != workload or not process or index.end_of(process.id) is not None:
             continue
         behaviour = context.behaviour_of(workload, process.id, process.container)
         kept = is_held(index.runs[run])
-        if kept is None:
+        if kept is None and event.at > waits.get(process.id, inf):
+            kept = False  # It has left its broker, so it runs in the slot that the waiting job seems to fill.
+        elif kept is None:
             # A learned line does not tell a broker's queue from one in memory.
             kept = behaviour.redelivers_queued if behaviour else not event.about.lesson
         if not kept and context.is_sure(event) and event.at > context.now - ABANDONED_AFTER:
@@ -46,7 +51,13 @@ def queued_without_a_copy(state: WorkloadState, context: JudgeContext, workload:
     return found
 
 
-def harm_to(context: JudgeContext, found: Findings, run: OpenRun) -> Harm | None:
+def _first_waits(open_runs: Iterable[OpenRun]) -> dict[str, float]:
+    """For each worker with jobs that may only wait for a countdown, when the first of them seemed to begin."""
+    waiting = sorted((run for run in open_runs if run.may_only_wait), key=lambda run: -run.started_at)
+    return {run.process: run.started_at for run in waiting}
+
+
+def harm_to(context: JudgeContext, found: Findings, run: OpenRun, *, beside_a_wait: bool = False) -> Harm | None:
     durable = run.durable_until >= context.now
     if durable and run.paused:
         return None
@@ -56,7 +67,9 @@ def harm_to(context: JudgeContext, found: Findings, run: OpenRun) -> Harm | None
         return None
     if found.drain_suffices and run.is_work and not run.paused and _has_time_to_finish(context, found, run):
         return None
-    if run.held or (run.held is None and found.redelivers):
+    # A store that shows this workload's jobs would show this one too if its broker had a copy.
+    would_be_shown = beside_a_wait or (found.kept is not None and context.now > run.started_at + STORE_LAG)
+    if run.held or (run.held is None and found.redelivers and not would_be_shown):
         return "redone"
     return "stranded" if durable else "lost"
 

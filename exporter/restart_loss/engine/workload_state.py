@@ -48,6 +48,7 @@ class OpenRun(msgspec.Struct, frozen=True, gc=False):
     is_work: bool  # Something reports its end, unlike that of a session.
     started_at: float
     held: bool | None  # Whether a broker would deliver it again. None if no event says.
+    may_only_wait: bool  # Its start is presumed, and its broker holds it as it holds a job with a countdown.
 
 
 class FullPass(msgspec.Struct):

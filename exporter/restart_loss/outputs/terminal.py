@@ -130,7 +130,8 @@ def _report_lines(result: Listing) -> Iterator[str]:
     if has_rows:
         yield from _aligned(_rows(result), _widths(_rows(result)))
         yield ""
-    yield totals(result)
+    if result["workloads"] or has_rows or any(result["deaths"]):  # Otherwise a misspelt name would read as no harm.
+        yield totals(result)
     yield from dict.fromkeys(
         f"To prevent this in {place_of(run)}: {run['prevention']}" for run in result["runs"] if run["prevention"]
     )
@@ -178,9 +179,9 @@ def _aligned(rows: Iterable[Sequence[str]], widths: list[int]) -> Iterator[str]:
 def totals(result: Listing) -> str:
     outcomes = Counter(run["outcome"] for run in result["runs"])
     counts = [f"{count(number, 'run')} {outcome}" for outcome, number in sorted(outcomes.items())]
-    verdicts = ", ".join(counts) or "no run known to be affected"
-    deaths = sum(1 for _ in result["deaths"])
-    return f"{count(deaths, 'death')}, {verdicts}.{_suspected_total(result['deaths'])}"
+    deaths, suspected = sum(1 for _ in result["deaths"]), _suspected_total(result["deaths"])
+    verdicts = ", ".join(counts) or ("no proven harm" if suspected else "no run known to be affected")
+    return f"{count(deaths, 'death')}, {verdicts}.{suspected}"
 
 
 def blind_spots(result: Watched) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.stores.redis.site import Site
+from tests.stores.redis.site import WORKLOAD, Site
 
 A, B, C, D = (f"worker-{number}" for number in range(4))
 HOURS = 3 * 3600
@@ -164,6 +164,34 @@ def test_celery_lets_go_of_a_task_as_it_begins(site_of):
     site = celery_with_a_running_and_a_fetched_task(site_of("celery")).kill(A).start(B).skip(35)
     assert site.verdicts(400) == {"fetched": "delayed"}
     assert site.verdicts(400, logs=True) == {"running": "lost", "fetched": "delayed"}
+
+
+def report_on(site):
+    engine = site.replay(logs=True).engine
+    engine.report(everything=True)
+    return engine.reports[WORKLOAD]
+
+
+def exposed(site):
+    return {one.harm: one.runs for one in report_on(site).exposed}
+
+
+def test_the_gate_counts_the_task_that_runs_behind_a_countdown(site_of):
+    site = site_of("celery").start(A).logs(A, "ready.").poll().send("countdown", "running").begins("running", A)
+    site.send("fetched").shows("fetched", "queued").logs(A, "[fetched] received")
+    assert exposed(site)["lost"] == 1
+    assert site.kill(A).start(B).skip(35).verdicts(400, logs=True) == {
+        "running": "lost",
+        "countdown": "delayed",
+        "fetched": "delayed",
+    }
+
+
+def test_the_gate_sees_that_celery_no_longer_acknowledges_late(site_of):
+    site = site_of("celery").start(A, ACKS_LATE="1").logs(A, "ready.").poll().send("kept").runs("kept", A).kill(A)
+    site.start(B).logs(B, "ready.").send("running").begins("running", B).logs(B, "[running] received").skip(35)
+    assert exposed(site) == {"lost": 1}
+    assert report_on(site).audit.findings.kept.kept_running == 1
 
 
 def test_a_warm_shutdown_of_celery_is_no_harm(site_of):

@@ -28,7 +28,7 @@ _HANDLE_SIGTERM = (
     "longer. In a Dockerfile, write CMD as a JSON list, since otherwise a shell gets the signal."
 )
 _TRY_IT = "Restart it once while a run that you can spare is open, and audit it again."
-_TRY_A_LONG_RUN = "Let one of its longest runs finish, and audit it again."
+_TRY_A_LONG_RUN = "Let one of its longest runs finish, and audit it again. That shows whether anything needs changing."
 _GUESS = "That is a guess, since its longest run was not seen to finish: allow for the longest that you expect."
 
 

@@ -43,7 +43,7 @@ _BY_STATE: dict[State, Advice] = {
     "cancelled": Advice("none", "It was cancelled."),
     "failed": Advice("ask", "It failed."),
     "abandoned": Advice("ask", "Its framework gave up on it before it finished."),
-    "queued": Advice("wait", "It is queued, and has yet to begin. Do not run it again."),
+    "queued": Advice("wait", "It is queued, and is not known to be running. Do not run it again."),
     "unknown": Advice("ask", "No run with this id is known. It never existed, or its evidence has expired."),
     "paused": Advice("wait", "It is paused. Do not run it again."),
 }
@@ -226,6 +226,8 @@ class _RunAdvice(NamedTuple):
         missed = [one for one in self.state.explained.get(self.run, ()) if one.at >= last.last and not one.held]
         if any(one.explanation == "misrouted" for one in missed):
             return Advice("wait", "Its process is alive, but the request reached a different one. Ask again.")
+        if state == "open" and any(event.about.presumed and event.at >= last.at for event in events):
+            return Advice("wait", "Its worker is running it, or waits for its countdown. Do not run it again.")
         if state == "open":
             return Advice("wait", "It is still running. Do not run it again.")
         if missed:

@@ -26,7 +26,7 @@ from restart_loss.judge.context import LATE_EVIDENCE, JudgeContext
 from restart_loss.judge.id_expiry import MIN_ID_LIFETIME
 from restart_loss.judge.policy import ABANDONED_AFTER, RECENT, SLACK
 from restart_loss.judge.polling import polls_in
-from restart_loss.outputs.formatting import clock_time, count, short_time
+from restart_loss.outputs.formatting import clock_time, count, run_time, short_time
 from restart_loss.outputs.models import Gate, GateState
 from restart_loss.outputs.serializers import suspicion_json, verdict_json
 from restart_loss.outputs.views.incidents import Incident, gather
@@ -38,6 +38,7 @@ MAX_NAMED = 20
 WAIT_FOR_LATE_EVIDENCE = 5.0  # For a dead container's last lines, or another sidecar's handover record.
 # The judge eventually stops waiting for these sources, but a gate must not pass while one is down.
 _EVIDENCE_SOURCES = ("logs", "store", "handover")
+_NO_RISK = "No run is at risk."
 _NO_OPEN_RUNS = (
     "Its log does not show which runs are open now. "
     "Alerts and --after still work. To check beforehand, print event lines or add its run store."
@@ -100,6 +101,10 @@ def before_drain(read_model: ReadModel, reports: list[Report], node: str, allowe
             return GateResult("down", problem_of(source))
     if not is_known:
         return GateResult("blind", "This exporter has seen no pod on a node of that name: check the name.")
+    if caveats := [
+        f"{w.namespace}/{w.name}: {answer.message}" for w, answer in answers if _NO_RISK not in answer.message
+    ]:
+        return GateResult("pass", " ".join(caveats[:MAX_NAMED]))
     return GateResult("pass", f"No run is at risk in the {count(pods, 'watched pod')} that a drain would evict.")
 
 
@@ -110,7 +115,7 @@ def _before_stopping(
     if down := _source_down(read_model, report.workload):
         return down
     if report.blind and report.blind.reason == NO_WORK:
-        return GateResult("pass", f"No run is at risk. {report.blind.fix}")
+        return GateResult("pass", f"{_NO_RISK} {report.blind.fix}")
     if report.blind:
         return GateResult("blind", report.blind.fix)
     if report.runs_at_risk is None:
@@ -133,7 +138,25 @@ def _before_stopping(
         )
     if any(gap.until > _recent_cutoff(read_model) for gap in gaps):
         return GateResult("down", "A gap in its log in the last 15 minutes may hide the start of a run.")
-    return GateResult("pass", f"No other run is at risk.{_on_allowed(harms)}" if harms else "No run is at risk.")
+    if harms:
+        return GateResult(
+            "pass", f"No run would be harmed, except as allowed: {_summary_of(harms)}.{_on_draining(report)}"
+        )
+    caveat = _on_draining(report)
+    return GateResult("pass", f"No harm is expected.{caveat}" if caveat else _NO_RISK)
+
+
+def _on_draining(report: Report) -> str:
+    """Nothing shows how long an open run will take, so a pass that counts on its finishing says so."""
+    found = report.audit.findings if report.audit else None
+    if not (report.open_runs and found and found.drain_suffices and found.length) or found.resume:
+        return ""
+    runs = f" ({count(found.length.runs, 'run')})" if found.length.runs else ""
+    longest = run_time(round(found.length.seconds, 1))
+    return (
+        f" It finishes its open runs on SIGTERM, and runs have taken up to {longest}{runs}."
+        " A run that outlasts the grace period would still be killed."
+    )
 
 
 def _on_allowed(outcomes: Counter[str]) -> str:

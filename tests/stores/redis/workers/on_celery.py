@@ -13,6 +13,6 @@ app.conf.task_acks_late = bool(os.environ.get("ACKS_LATE"))
 task = app.task(name="export")(work)
 
 for name in sys.argv[1:]:
-    task.apply_async([name], task_id=name)
+    task.apply_async([name], task_id=name, countdown=900 if name == "countdown" else None)
 if not sys.argv[1:]:
     app.worker_main(["worker", "-c", "1", "-l", "INFO", "--without-mingle", "--without-gossip"])
