@@ -134,9 +134,9 @@ class Engine:
     def has_unsaved_counts(self) -> bool:
         return self._workloads.has_unsaved_counts
 
-    def take_unsaved(self) -> tuple[list[Entry], Callable[[], None]]:
+    def take_unsaved(self, rows: float = inf) -> tuple[list[Entry], Callable[[], None]]:
         """Returns the entries to write to the ledger, and a function that puts them back if the write fails."""
-        entries, put_back = self._workloads.take_unsaved()
+        entries, put_back = self._workloads.take_unsaved(rows)
         if not self._write_failed:
             self._writing_since = self.now
         self._write_failed = False

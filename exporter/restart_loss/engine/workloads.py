@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from math import inf
 
 from restart_loss.engine import one_off
 from restart_loss.engine.workload_state import MAX_UNSAVED_DELETIONS, Entry, WorkloadState
@@ -62,9 +63,16 @@ class Workloads:
     def has_unsaved_counts(self) -> bool:
         return any(of is CounterIncrement for state in self.states.values() for of, _, _ in state.unsaved_facts)
 
-    def take_unsaved(self) -> tuple[list[Entry], Callable[[], None]]:
-        """Returns the entries to write to the ledger, and a function that puts them back if the write fails."""
-        workload_states = [state for state in self.distinct_states() if state.unsaved_runs or state.unsaved_facts]
+    def take_unsaved(self, rows: float = inf) -> tuple[list[Entry], Callable[[], None]]:
+        """Returns the entries to write to the ledger, and a function that puts them back if the write fails.
+
+        It stops after about so many `rows`, but never within a workload, whose counts must be stored with its runs.
+        """
+        workload_states = []
+        for state in self.distinct_states():
+            if rows > 0 and (state.unsaved_runs or state.unsaved_facts):
+                workload_states.append(state)
+                rows -= len(state.unsaved_runs) + len(state.unsaved_facts)
         entries = [entry for state in workload_states for entry in state.unsaved_entries()]
         deletions = list(self._deletions)
         self._deletions.clear()

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from math import inf
 
 from restart_loss.engine.engine import Engine
 from restart_loss.engine.workload_state import Entry
@@ -18,6 +19,7 @@ SAVE_EVERY = 1.0
 LONGEST_BETWEEN_SAVES = 5.0
 SAVING_SHARE = 0.01  # Of a core.
 MOST_ROWS_HELD_BACK = 5000  # A larger write would raise the peak of memory.
+MOST_PARTS = 40
 HEARTBEAT_EVERY = 10.0
 RETRY_AFTER = 2.0
 WAIT_FOR_A_SAVE = 0.5
@@ -167,28 +169,41 @@ class LedgerSync:
         if self._ledger.is_shared:
             self._ledger.read(self._absorb)
         if unsaved or heartbeat_due or self._problem or self._ledger.has_lost_entries:
-            undo: list[Callable[[], None]] = []
-
-            def take() -> list[Entry]:
-                with runtime.lock:
-                    if self._ledger.has_lost_entries:
-                        self._ledger.has_lost_entries = False
-                        _mark_all_unsaved(runtime.pipeline.engine)
-                    entries, put_back = runtime.pipeline.engine.take_unsaved()
-                undo.append(put_back)
-                return entries
-
-            try:
-                self._ledger.write(self._absorb, take, now if heartbeat_due and runtime.is_watching else None)
-            except Exception:
-                with runtime.lock:
-                    for put_back in undo:
-                        put_back()
-                raise
+            self._write_backlog()
+            self._write(inf, now if heartbeat_due and runtime.is_watching else None)
             self._heartbeat_at = now if heartbeat_due else self._heartbeat_at
         if self._ledger.has_lost_entries:  # The write found that out, after it had taken its entries.
             self._sync()
         self.saved_through = judged_through
+
+    def _write_backlog(self) -> None:
+        """Writes all but the last part of a large backlog, or gives up if it grows as fast as it is written."""
+        for _ in range(MOST_PARTS):
+            with self._runtime.lock:
+                if self._runtime.pipeline.engine.unsaved_rows <= 2 * MOST_ROWS_HELD_BACK:
+                    return
+            self._write(MOST_ROWS_HELD_BACK, None)
+
+    def _write(self, rows: float, watched_at: float | None) -> None:
+        runtime = self._runtime
+        undo: list[Callable[[], None]] = []
+
+        def take() -> list[Entry]:
+            with runtime.lock:
+                if self._ledger.has_lost_entries:
+                    self._ledger.has_lost_entries = False
+                    _mark_all_unsaved(runtime.pipeline.engine)
+                entries, put_back = runtime.pipeline.engine.take_unsaved(rows)
+            undo.append(put_back)
+            return entries
+
+        try:
+            self._ledger.write(self._absorb, take, watched_at)
+        except Exception:
+            with runtime.lock:
+                for put_back in undo:
+                    put_back()
+            raise
 
     def _absorb(self, evidence: list[Evidence]) -> None:
         self._runtime.feed(ImportedEvidence(self._runtime.clock.now(), tuple(evidence)), stored=True)
