@@ -62,8 +62,13 @@ class App:
         self.namespace.kubectl("exec", pod, "--container=app", "--", "sh", "-c", script)
 
     def say(self, pod, *events, at_exit=()):
+        # A container is Ready before its script has begun, so its log may not be open to us yet.
         script = f"printf '%s\\n' {event_lines(events)} > /proc/$(cat /tmp/pid 2>/dev/null || echo 1)/fd/1"
-        self.shell(pod, script + (f"; printf '%s\\n' {event_lines(at_exit)} > /tmp/last" if at_exit else ""))
+        script += f" && printf '%s\\n' {event_lines(at_exit)} > /tmp/last" if at_exit else ""
+        command = "exec", pod, "--container=app", "--", "sh", "-c", f"{script} && echo printed"
+        wait_for(
+            lambda: "printed" in self.namespace.kubectl(*command, check=False).split(), f"{pod} to print", every=0.5
+        )
 
     def take_jobs(self, pod):
         """One job is never finished. Another is finished by the last line that the application prints."""
