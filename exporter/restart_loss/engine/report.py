@@ -176,7 +176,8 @@ def _findings(
     known, index = state.findings.get(workload), state.index
     if known and len(index.runs) > FEW_RUNS and context.now < known.at + AUDIT_EVERY and known.blind == blind:
         return known
-    working = [run for run in open_runs if run.is_work and not run.paused and index.end_of(run.process) is None]
+    begun = (run for run in open_runs if run.is_work and not (run.paused or run.may_only_wait))
+    working = [run for run in begun if index.end_of(run.process) is None]
     state.findings[workload] = findings_on(
         context,
         workload,

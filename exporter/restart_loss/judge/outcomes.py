@@ -100,7 +100,7 @@ def decide(context: JudgeContext, idless: IdlessRequests, affected: AffectedRun)
         return GIVEN_UP
     if affected.later:
         unharmed = affected.ended_by_itself or not affected.has_begun or affected.is_uncertain
-        return None if unharmed else _went_on(context, affected)
+        return None if unharmed or redelivery.may_only_have_waited(context, affected) else _went_on(context, affected)
     if not affected.ended_by_itself and affected.run_kind == "work":
         if not affected.has_begun and _was_given_back(context, affected):
             return None

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from restart_loss.evidence import Death, QueueBehaviour, RunEvent
 from restart_loss.judge.affected_runs import AffectedRun
 from restart_loss.judge.context import JudgeContext
-from restart_loss.judge.deliveries import HOLDS, STORE_LAG, is_held
+from restart_loss.judge.deliveries import HOLDS, STORE_LAG, is_held, was_shown_taken
 from restart_loss.judge.policy import HOUR, SLACK
 from restart_loss.judge.run_state import OPENINGS
 
@@ -72,6 +72,17 @@ def hold_at_death(context: JudgeContext, affected: AffectedRun) -> RunEvent | No
     # A later `released` is the broker taking the job back from the dead worker, to queue it again.
     holds = [event for event in holds if event.kind == "held" or event.at <= latest]
     return holds[-1] if holds and holds[-1].at >= affected.state.turn_began_at - SLACK - STORE_LAG else None
+
+
+def may_only_have_waited(context: JudgeContext, affected: AffectedRun) -> bool:
+    """Whether the store always showed the job as it shows one with a countdown, and no line says that it ran."""
+    latest = affected.state.latest
+    if latest is None or not latest.about.presumed:
+        return False
+    since, until = affected.state.turn_began_at - STORE_LAG, affected.death.at + SLACK
+    events = [event for event in context.index.runs[affected.run] if since <= event.at <= until]
+    was_watched = any(event.kind == "held" and event.at <= latest.at + STORE_LAG for event in events)
+    return was_watched and bool(is_held(events)) and not was_shown_taken(events)
 
 
 def _left_the_broker_unseen(context: JudgeContext, affected: AffectedRun) -> bool:

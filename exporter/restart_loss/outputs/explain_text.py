@@ -71,7 +71,7 @@ def _facts(run: RunDetail) -> Iterator[tuple[str, str]]:
     if run["suspected_reason"]:
         yield "Suspected", run["suspected_reason"]
     if death:
-        forced = ", killed when the grace period ran out" if death["forced"] else ""
+        forced = ", killed because it did not exit in time" if death["forced"] else ""
         yield "Death", f"{death['cause']}{forced}, {clock_time(death['at'])}, pod {death['pod']}"
         if death["detail"]:
             yield "", "; ".join(f"{name.replace('_', ' ')}: {text}" for name, text in death["detail"].items())

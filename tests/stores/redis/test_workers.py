@@ -187,6 +187,15 @@ def test_the_gate_counts_the_task_that_runs_behind_a_countdown(site_of):
     }
 
 
+def test_a_countdown_that_comes_back_is_not_redone_and_the_task_behind_it_sets_the_run_length(site_of):
+    site = site_of("celery").start(A).logs(A, "ready.").poll().send("countdown", "running").begins("running", A)
+    site.logs(A, "[running] received").poll().skip(20).kill(A).start(B).logs(B, "ready.")
+    site.says(B, "countdown", "queued").skip(35)
+    assert site.verdicts(400, logs=True) == {"running": "lost"}
+    findings = report_on(site).audit.findings
+    assert (findings.longest_was_cut_off, findings.length.seconds > 15) == (True, True)
+
+
 def test_the_gate_sees_that_celery_no_longer_acknowledges_late(site_of):
     site = site_of("celery").start(A, ACKS_LATE="1").logs(A, "ready.").poll().send("kept").runs("kept", A).kill(A)
     site.start(B).logs(B, "ready.").send("running").begins("running", B).logs(B, "[running] received").skip(35)

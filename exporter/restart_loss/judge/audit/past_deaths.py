@@ -188,12 +188,21 @@ def _add_run(context: JudgeContext, past: PastDeath, verdict: Verdict) -> None:
             past.due_at = max(filter(None, (past.due_at, verdict.due_at)), default=None)
         if not state.pause:
             past.longest_open = max(past.longest_open, death.at - max(state.start.at, state.resumed_at))
+    elif state.waiting and verdict.outcome in ("lost", "pending") and _infers_starts(context, death):
+        # It only seemed to wait, behind a job with a countdown. It began when its broker let go of it.
+        began_at = max((e.at for e in events if e.kind == "released" and e.at <= death.at), default=state.waiting.at)
+        past.left_open, past.longest_open = True, max(past.longest_open, death.at - began_at)
     past.refused_a_caller |= verdict.outcome == "lost" and verdict.run in context.index.not_found_runs
     if verdict.outcome == "resumed":
         saved_before = any(event.kind == "checkpoint" and event.at < death.began_at for event in work)
         past.resumed_unwarned |= death.cause not in ORDERLY or saved_before
         holders = (context.index.processes.get(event.process) for event in events if is_work(event))
         past.resumed_on_another_node |= len({process.node for process in holders if process and process.node}) > 1
+
+
+def _infers_starts(context: JudgeContext, death: Death) -> bool:
+    behaviour = context.queue_behaviour(death)
+    return behaviour is not None and behaviour.infers_starts and behaviour.redelivers_queued
 
 
 def _after_sigterm(context: JudgeContext, past: PastDeath) -> set[TraitKind]:
