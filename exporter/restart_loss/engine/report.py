@@ -34,7 +34,7 @@ from restart_loss.judge.audit.risk import Assessment, assess
 from restart_loss.judge.blindness import Blindness, blindness
 from restart_loss.judge.context import FEW_RUNS, JudgeContext
 from restart_loss.judge.correlation import Correlation
-from restart_loss.judge.deliveries import is_held, was_shown_taken
+from restart_loss.judge.deliveries import is_held, is_held_untaken
 from restart_loss.judge.policy import ABANDONED_AFTER, HOUR, RECENT, Policy
 from restart_loss.judge.run_state import kind_of, state_after
 
@@ -237,8 +237,8 @@ def _update_open_runs(workload_state: WorkloadState, context: JudgeContext) -> N
             or (latest.about.from_pattern and patterns_see_checkpoints),
             is_work=run_kind == "work",
             started_at=max(state.start.at if state.start else state.turn_began_at, state.resumed_at),
-            held=(held := is_held(events)),
-            may_only_wait=bool(held) and latest.about.presumed and not was_shown_taken(index.runs[run]),
+            held=is_held(events),
+            may_only_wait=latest.about.presumed and is_held_untaken(index.runs[run]),
         )
 
 

@@ -26,9 +26,9 @@ def is_held(events: Sequence[RunEvent]) -> bool | None:
     return next((event.kind == "held" for event in reversed(events) if event.kind in HOLDS), None)
 
 
-def was_shown_taken(events: Sequence[RunEvent]) -> bool:
+def is_held_untaken(events: Sequence[RunEvent]) -> bool:
     """A store shows no taking of a job that only waits for its countdown, though the log makes it look begun."""
-    return any(event.kind == "queued" and event.source == "store" for event in events)
+    return bool(is_held(events)) and not any(event.kind == "queued" and event.source == "store" for event in events)
 
 
 @dataclass

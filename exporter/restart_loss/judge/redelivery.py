@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from restart_loss.evidence import Death, QueueBehaviour, RunEvent
 from restart_loss.judge.affected_runs import AffectedRun
 from restart_loss.judge.context import JudgeContext
-from restart_loss.judge.deliveries import HOLDS, STORE_LAG, is_held, was_shown_taken
+from restart_loss.judge.deliveries import HOLDS, STORE_LAG, is_held, is_held_untaken
 from restart_loss.judge.policy import HOUR, SLACK
 from restart_loss.judge.run_state import OPENINGS
 
@@ -82,7 +82,7 @@ def may_only_have_waited(context: JudgeContext, affected: AffectedRun) -> bool:
     since, until = affected.state.turn_began_at - STORE_LAG, affected.death.at + SLACK
     events = [event for event in context.index.runs[affected.run] if since <= event.at <= until]
     was_watched = any(event.kind == "held" and event.at <= latest.at + STORE_LAG for event in events)
-    return was_watched and bool(is_held(events)) and not was_shown_taken(events)
+    return was_watched and is_held_untaken(events)
 
 
 def _left_the_broker_unseen(context: JudgeContext, affected: AffectedRun) -> bool:

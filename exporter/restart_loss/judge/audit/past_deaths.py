@@ -22,7 +22,7 @@ from restart_loss.evidence import (
 from restart_loss.judge import visibility
 from restart_loss.judge.blindness import NO_WORK, blindness
 from restart_loss.judge.context import JudgeContext
-from restart_loss.judge.deliveries import is_held, was_shown_taken
+from restart_loss.judge.deliveries import is_held, is_held_untaken
 from restart_loss.judge.policy import RECENT, SKEW, SLACK
 from restart_loss.judge.run_state import is_work, state_after
 
@@ -180,7 +180,7 @@ def _add_run(context: JudgeContext, past: PastDeath, verdict: Verdict) -> None:
     state = state_after(work)
     past.had_checkpoints |= state.checkpoint is not None
     held = verdict.outcome == "delayed" and is_held(events)
-    only_waited = held and not was_shown_taken(context.index.runs[verdict.run])
+    only_waited = held and is_held_untaken(context.index.runs[verdict.run])
     if state.start and not state.closing and not (state.start.about.presumed and (past.said_it_drains or only_waited)):
         past.left_open = True
         if held:

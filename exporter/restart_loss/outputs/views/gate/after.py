@@ -1,177 +1,52 @@
-"""Decides whether a deploy may begin, and whether a finished one lost work. Missing evidence is never a pass."""
+"""Decides whether a finished deploy lost work."""
 
 from collections import Counter
 from collections.abc import Collection
 from math import inf
-from typing import NamedTuple
 
 from restart_loss.engine.report import Report
 from restart_loss.engine.workload_state import WorkloadState
 from restart_loss.evidence import (
-    EVICTED,
     Death,
     Gap,
-    Process,
     Replicas,
     Rollout,
     Suspicion,
     TraitKind,
     Verdict,
-    Workload,
 )
 from restart_loss.judge import visibility
 from restart_loss.judge.affected_runs import deaths_affecting
 from restart_loss.judge.blindness import NO_WORK, NOT_JUDGED, blindness
 from restart_loss.judge.context import LATE_EVIDENCE, JudgeContext
 from restart_loss.judge.id_expiry import MIN_ID_LIFETIME
-from restart_loss.judge.policy import ABANDONED_AFTER, RECENT, SLACK
+from restart_loss.judge.policy import RECENT, SLACK
 from restart_loss.judge.polling import polls_in
-from restart_loss.outputs.formatting import clock_time, count, run_time, short_time
-from restart_loss.outputs.models import Gate, GateState
-from restart_loss.outputs.serializers import suspicion_json, verdict_json
+from restart_loss.outputs.formatting import clock_time, count, short_time
+from restart_loss.outputs.views.gate.result import (
+    MAX_NAMED,
+    GateResult,
+    recent_cutoff,
+    running_processes,
+    source_down,
+    summary_of,
+)
 from restart_loss.outputs.views.incidents import Incident, gather
-from restart_loss.outputs.views.lists import problem_of
 from restart_loss.outputs.views.read_model import HARMFUL, ReadModel, current_verdicts, worst_first
 from restart_loss.outputs.views.run_status import state_of
 
-MAX_NAMED = 20
 WAIT_FOR_LATE_EVIDENCE = 5.0  # For a dead container's last lines, or another sidecar's handover record.
-# The judge eventually stops waiting for these sources, but a gate must not pass while one is down.
-_EVIDENCE_SOURCES = ("logs", "store", "handover")
-_NO_RISK = "No run is at risk."
-_NO_OPEN_RUNS = (
-    "Its log does not show which runs are open now. "
-    "Alerts and --after still work. To check beforehand, print event lines or add its run store."
-)
-_FORECASTS = {
-    "lost": "{} would be lost by a {} now.",
-    "stranded": "{} may be stranded by a {} now: nothing shows that a new pod resumes from a checkpoint. "
-    "To go ahead and find out, add --allow stranded.",
-    "redone": "{} would begin again after a {} now. If that is acceptable, add --allow redone.",
-}
-
-
-class GateResult(NamedTuple):
-    state: GateState  # down: a source cannot be read for now. blind: waiting will not help.
-    message: str
-    incident: str | None = None
-    runs: tuple[Verdict, ...] = ()
-    suspicions: tuple[Suspicion, ...] = ()
-    nothing_to_judge: bool = False
-
-    def json(self, read_model: ReadModel) -> Gate:
-        return {
-            "state": self.state,
-            "message": self.message,
-            "incident": self.incident,
-            "runs": read_model.with_advice(verdict_json, self.runs),
-            "suspicions": read_model.with_advice(suspicion_json, self.suspicions),
-        }
-
-
-STARTING = GateResult("down", "The exporter is not watching yet.")
-UNWATCHED = GateResult(
-    "blind", "This exporter watches no workload of that name: check the name and the namespace.", nothing_to_judge=True
-)
-
-
-def before_deploy(read_model: ReadModel, report: Report, allowed: Collection[str] = ()) -> GateResult:
-    return _before_stopping(read_model, report, None, allowed)
-
-
-def before_drain(read_model: ReadModel, reports: list[Report], node: str, allowed: Collection[str] = ()) -> GateResult:
-    """Judges the pods that a drain of the node would evict, which leaves out those of DaemonSets."""
-    if not read_model.is_watching():
-        return STARTING
-    answers, pods, is_known = [], 0, False
-    for report in sorted(reports, key=lambda report: report.workload):
-        with read_model.lock:
-            state = read_model.engine.state_of_workload(report.workload) or WorkloadState(report.workload)
-            is_known = is_known or any(process.node == node for process in state.index.processes.values())
-            uids = {process.uid for process in _running_processes(state, report.workload) if process.node == node}
-        if uids and report.workload.kind != "DaemonSet":
-            pods += len(uids)
-            answers.append((report.workload, _before_stopping(read_model, report, uids, allowed)))
-    for worst in ("waiting", "down", "blind"):
-        if told := [f"{w.namespace}/{w.name}: {answer.message}" for w, answer in answers if answer.state == worst]:
-            more = [f"And {len(told) - MAX_NAMED} more."] if len(told) > MAX_NAMED else []
-            return GateResult(worst, " ".join(told[:MAX_NAMED] + more))
-    for source in read_model.health.sources.values():
-        if (source.source, source.name, source.up) == ("kubernetes", "pods", False):
-            return GateResult("down", problem_of(source))
-    if not is_known:
-        return GateResult("blind", "This exporter has seen no pod on a node of that name: check the name.")
-    if caveats := [
-        f"{w.namespace}/{w.name}: {answer.message}" for w, answer in answers if _NO_RISK not in answer.message
-    ]:
-        return GateResult("pass", " ".join(caveats[:MAX_NAMED]))
-    return GateResult("pass", f"No run is at risk in the {count(pods, 'watched pod')} that a drain would evict.")
-
-
-def _before_stopping(
-    read_model: ReadModel, report: Report, uids: set[str] | None, allowed: Collection[str]
-) -> GateResult:
-    """Judges the pods with these uids, or else all of the workload's."""
-    if down := _source_down(read_model, report.workload):
-        return down
-    if report.blind and report.blind.reason == NO_WORK:
-        return GateResult("pass", f"{_NO_RISK} {report.blind.fix}")
-    if report.blind:
-        return GateResult("blind", report.blind.fix)
-    if report.runs_at_risk is None:
-        return GateResult("blind", _NO_OPEN_RUNS)
-    harms: Counter[str] = Counter()
-    for exposure in report.exposed:
-        if uids is None or not exposure.pod_uid or exposure.pod_uid in uids:
-            harms[exposure.harm] += exposure.runs
-    stop = "deploy" if uids is None else "drain"
-    if told := [_FORECASTS[h].format(count(harms[h], "run"), stop) for h in HARMFUL if harms[h] and h not in allowed]:
-        return GateResult("waiting", " ".join(told))
-    with read_model.lock:
-        state = read_model.engine.state_of_workload(report.workload) or WorkloadState(report.workload)
-        running = _running_processes(state, report.workload)
-        holders = {"", *(process.id for process in running if uids is None or process.uid in uids)}  # "" is its store.
-        gaps = [gap for gap in state.index.facts(Gap) if gap.process in holders and gap.workload == report.workload]
-    if any(gap.reason == EVICTED and gap.until > read_model.engine.now - ABANDONED_AFTER for gap in gaps):
-        return GateResult(
-            "blind", "Open runs were forgotten in the last 6 hours, and may be at risk: raise max_sightings."
-        )
-    if any(gap.until > _recent_cutoff(read_model) for gap in gaps):
-        return GateResult("down", "A gap in its log in the last 15 minutes may hide the start of a run.")
-    if harms:
-        return GateResult(
-            "pass", f"No run would be harmed, except as allowed: {_summary_of(harms)}.{_on_draining(report)}"
-        )
-    caveat = _on_draining(report)
-    return GateResult("pass", f"No harm is expected.{caveat}" if caveat else _NO_RISK)
-
-
-def _on_draining(report: Report) -> str:
-    """Nothing shows how long an open run will take, so a pass that counts on its finishing says so."""
-    found = report.audit.findings if report.audit else None
-    if not (report.open_runs and found and found.drain_suffices and found.length) or found.resume:
-        return ""
-    runs = f" ({count(found.length.runs, 'run')})" if found.length.runs else ""
-    longest = run_time(round(found.length.seconds, 1))
-    return (
-        f" It finishes its open runs on SIGTERM, and runs have taken up to {longest}{runs}."
-        " A run that outlasts the grace period would still be killed."
-    )
 
 
 def _on_allowed(outcomes: Counter[str]) -> str:
-    return f" Allowed: {_summary_of(outcomes)}." if outcomes else ""
-
-
-def _summary_of(outcomes: Counter[str]) -> str:
-    return ", ".join(f"{count(number, 'run')} {outcome}" for outcome, number in outcomes.items())
+    return f" Allowed: {summary_of(outcomes)}." if outcomes else ""
 
 
 def after_deploy(
     read_model: ReadModel, report: Report, since: float | None, allowed: Collection[str] = ()
 ) -> GateResult:
     """Judges the latest rollout, if it began after `since` or, with no such time, is under way or just over."""
-    workload, down = report.workload, _source_down(read_model, report.workload)
+    workload, down = report.workload, source_down(read_model, report.workload)
     with read_model.lock:
         state = read_model.engine.state_of_workload(workload) or WorkloadState(workload)
         index = state.index
@@ -183,7 +58,7 @@ def after_deploy(
             # Kubernetes cuts its times to the second.
             rollouts = [rollout for rollout in rollouts if rollout.began_at > since - 1]
         elif rollouts:
-            rollouts = [last for last in rollouts[-1:] if _is_current(state, last, _recent_cutoff(read_model))]
+            rollouts = [last for last in rollouts[-1:] if _is_current(state, last, recent_cutoff(read_model))]
         if not rollouts:
             lately = "in the last 15 minutes" if since is None else f"since {clock_time(since)}"
             return down or GateResult("waiting", f"No rollout has been seen {lately}.", nothing_to_judge=True)
@@ -210,10 +85,6 @@ def after_deploy(
     return answer._replace(incident=rollouts[-1].id)
 
 
-def _recent_cutoff(read_model: ReadModel) -> float:
-    return read_model.engine.now - RECENT
-
-
 def _is_current(state: WorkloadState, rollout: Incident, cutoff: float) -> bool:
     """A verdict can stay pending for longer than a rollout counts as recent, and the gate must see it through."""
     if rollout.ended_at > cutoff or _unfinished(state, rollout):
@@ -227,26 +98,11 @@ def _is_current(state: WorkloadState, rollout: Incident, cutoff: float) -> bool:
     )
 
 
-def _source_down(read_model: ReadModel, workload: Workload) -> GateResult | None:
-    if not read_model.is_watching():
-        return STARTING
-    for state in read_model.health.sources.values():
-        touched = state.workload in (None, workload) and state.namespace in ("", workload.namespace)
-        if touched and not state.up and (not state.optional or state.source in _EVIDENCE_SOURCES):
-            return GateResult("down", problem_of(state))
-    return None
-
-
-def _running_processes(state: WorkloadState, workload: Workload) -> list[Process]:
-    index = state.index
-    return [p for p in index.processes.values() if p.workload == workload and p.main and index.end_of(p.id) is None]
-
-
 def _harm(verdicts: list[Verdict], allowed: Collection[str]) -> GateResult | None:
     harmed = worst_first(v for v in verdicts if v.outcome in HARMFUL and v.outcome not in allowed)
     if not harmed:
         return None
-    summary = _summary_of(Counter(verdict.outcome for verdict in harmed))
+    summary = summary_of(Counter(verdict.outcome for verdict in harmed))
     preventions = dict.fromkeys(verdict.prevention for verdict in harmed if verdict.prevention)
     only_redone = all(verdict.outcome == "redone" for verdict in harmed)
     hint = ["If its jobs are meant to run again after an interruption, add --allow redone."] if only_redone else []
@@ -255,7 +111,7 @@ def _harm(verdicts: list[Verdict], allowed: Collection[str]) -> GateResult | Non
 
 
 def _unfinished(state: WorkloadState, rollout: Incident) -> GateResult | None:
-    index, living = state.index, _running_processes(state, rollout.workload)
+    index, living = state.index, running_processes(state, rollout.workload)
     replaced = {index.processes[death.process].revision for death in rollout.deaths if death.process in index.processes}
     # Pods of the wanted revision may already be running at a rollback, or at the first death of a retry.
     may_keep_pods = rollout.is_retry or (rollout.detail.get("change") in ("rollback", "abort") and bool(rollout.deaths))
